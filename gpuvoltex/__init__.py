@@ -1,0 +1,56 @@
+"""Fast 3-D texture analysis on CUDA and on the CPU.
+
+Names are imported when first used, so that nothing pays for scikit-learn, pandas or CuPy
+unless it needs them.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+__version__ = "0.1.0"
+
+if TYPE_CHECKING:
+    from gpuvoltex.batch.extraction import extract as extract
+    from gpuvoltex.core.constants import HARALICK as HARALICK
+    from gpuvoltex.core.directions import DIRECTIONS as DIRECTIONS
+    from gpuvoltex.core.errors import BackendError as BackendError
+    from gpuvoltex.core.errors import TextureWarning as TextureWarning
+    from gpuvoltex.core.threads import get_num_threads as get_num_threads
+    from gpuvoltex.core.threads import set_num_threads as set_num_threads
+    from gpuvoltex.core.volume import Volume as Volume
+    from gpuvoltex.descriptors.transformers import BM3DELBP3D as BM3DELBP3D
+    from gpuvoltex.descriptors.transformers import GLCM3D as GLCM3D
+    from gpuvoltex.descriptors.transformers import IGLCM3D as IGLCM3D
+    from gpuvoltex.descriptors.transformers import LBP2D as LBP2D
+    from gpuvoltex.descriptors.transformers import FusedTexture as FusedTexture
+    from gpuvoltex.io.reading import read as read
+    from gpuvoltex.texture.functions import bm3d as bm3d
+    from gpuvoltex.texture.functions import cooccurrence as cooccurrence
+    from gpuvoltex.texture.functions import gradient as gradient
+    from gpuvoltex.texture.functions import haralick as haralick
+    from gpuvoltex.texture.functions import quantize as quantize
+
+_EXPORTS = {
+    "batch.extraction": "extract",
+    "core.constants": "HARALICK",
+    "core.directions": "DIRECTIONS",
+    "core.errors": "BackendError TextureWarning",
+    "core.threads": "get_num_threads set_num_threads",
+    "core.volume": "Volume",
+    "descriptors.transformers": "BM3DELBP3D FusedTexture GLCM3D IGLCM3D LBP2D",
+    "io.reading": "read",
+    "texture.functions": "bm3d cooccurrence gradient haralick quantize",
+}
+_HOMES = {name: module for module, names in _EXPORTS.items() for name in names.split()}
+__all__ = sorted(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'gpuvoltex' has no attribute {name!r}")
+    globals()[name] = getattr(import_module(f"gpuvoltex.{_HOMES[name]}"), name)
+    return globals()[name]
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *_HOMES})

@@ -1,0 +1,1 @@
+"""The GPU backend: CuPy arrays, and the kernels of kernels/*.cu."""

@@ -1,0 +1,102 @@
+"""The `cuda` backend, on CuPy's current device."""
+
+import threading
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cache
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar
+
+import cupy
+import cupyx
+import numpy as np
+
+from gpuvoltex.backends.cuda import primitives
+from gpuvoltex.backends.protocol import Item, Result
+from gpuvoltex.backends.sizes import BYTES_PER_VOXEL, Sized
+from gpuvoltex.core.arrays import Array, on_device, working_dtype
+from gpuvoltex.core.threads import threaded_map
+
+_STREAMS = 3
+"""Batches in flight: one being gathered, one on its way over, and one in the kernels."""
+_HOST_BYTES_PER_VOXEL = 32
+"""A slab on its way over, the volumes that it is gathered from, and those read ahead."""
+
+
+@dataclass(frozen=True)
+class CudaBackend(Sized):
+    device: int
+
+    name: ClassVar[str] = "cuda"
+    xp: ClassVar[Any] = cupy
+    best_batch = 2**25
+    best_slab = 2**28
+
+    @classmethod
+    def for_memory(cls, host_memory: int) -> "CudaBackend":
+        device = cupy.cuda.Device().id
+        on_device = _free_at_start(device) // (2 * _STREAMS * BYTES_PER_VOXEL)
+        return cls(min(on_device, host_memory // _HOST_BYTES_PER_VOXEL, cls.best_slab), device)
+
+    def within(self, room: int) -> "CudaBackend":
+        return replace(self, room=room)
+
+    def ways(self) -> int:
+        return 1
+
+    def map(self, function: Callable[[Item], Result], slabs: Iterable[Item]) -> Iterator[Result]:
+        return map(function, slabs)
+
+    def overlap(
+        self, function: Callable[[Item], Result], batches: Iterable[Item]
+    ) -> Iterator[Result]:
+        """Each thread has a stream, and a batch lives and dies on one, so none needs an event."""
+
+        def on_own_stream(batch: Item) -> Result:
+            with cupy.cuda.Device(self.device), _stream(threading.get_ident(), self.device):
+                return function(batch)
+
+        def once_ready() -> Iterator[Item]:
+            for batch in batches:
+                # The caller's stream may still be writing this batch's inputs.
+                cupy.cuda.get_current_stream().synchronize()
+                yield batch
+
+        return threaded_map(on_own_stream, once_ready(), _STREAMS, pool="cuda")
+
+    def asarray(self, array: Array, dtype: Any = None) -> Array:
+        dtype = dtype or working_dtype(array.dtype)
+        if not on_device(array):
+            array = np.require(array, dtype, "CAE")
+        return cupy.asarray(array, dtype, order="C")
+
+    def stack(self, volumes: Sequence[Array], dtype: Any) -> Array:
+        if any(map(on_device, volumes)):
+            return cupy.stack([self.asarray(volume, dtype) for volume in volumes])
+        staged = cupyx.empty_pinned((len(volumes), *volumes[0].shape), dtype)
+        for slot, volume in zip(staged, volumes, strict=True):
+            slot[...] = volume
+        batch = cupy.empty(staged.shape, dtype)
+        batch.set(staged)
+        cupy.cuda.get_current_stream().synchronize()  # `staged` is about to go back to its pool.
+        return batch
+
+    survey = staticmethod(primitives.survey)
+    quantize = staticmethod(primitives.quantize)
+    rescale = staticmethod(primitives.rescale)
+    histogram = staticmethod(primitives.histogram)
+    cooccurrence = staticmethod(primitives.cooccurrence)
+    haralick = staticmethod(primitives.haralick)
+    gradient = staticmethod(primitives.gradient)
+    denoise = staticmethod(primitives.denoise)
+    elbp = staticmethod(primitives.elbp)
+
+
+@cache
+def _free_at_start(device: int) -> int:
+    return int(cupy.cuda.Device(device).mem_info[0])
+
+
+@cache
+def _stream(_thread: int, _device: int) -> Any:
+    """Kept, because CuPy pools memory by stream."""
+    return cupy.cuda.Stream(non_blocking=True)

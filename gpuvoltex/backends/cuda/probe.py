@@ -1,0 +1,75 @@
+"""Finding out whether a kernel really launches here and, if not, what to do about it."""
+
+import ctypes
+import os
+from functools import cache
+from typing import NamedTuple
+
+from gpuvoltex.core.errors import BackendError
+
+_INSTALL = (
+    "install CuPy for your CUDA version from gpuvoltex's folder, with"
+    ' pip install ".[cuda12]" or pip install ".[cuda13]"'
+)
+
+_started_in: int | None = None
+
+
+class Obstacle(NamedTuple):
+    reason: str
+    gpu_present: bool
+
+
+def obstacle() -> Obstacle | None:
+    if _started_in not in (None, os.getpid()):
+        return Obstacle(
+            'CUDA does not survive a fork; start workers with the "spawn" method', gpu_present=True
+        )
+    return _first_launch()
+
+
+def visible_gpus() -> list[str]:
+    """Each GPU as CUDA_VISIBLE_DEVICES would name it."""
+    if found := _driver_obstacle():
+        raise BackendError(f"there is no GPU to use: {found.reason}")
+    count = ctypes.c_int()
+    _driver().cuDeviceGetCount(ctypes.byref(count))
+    named = os.environ.get("CUDA_VISIBLE_DEVICES")
+    return named.split(",")[: count.value] if named else [str(n) for n in range(count.value)]
+
+
+def _driver() -> ctypes.CDLL:
+    return ctypes.CDLL("nvcuda.dll" if os.name == "nt" else "libcuda.so.1")
+
+
+def _driver_obstacle() -> Obstacle | None:
+    """Asks the driver itself, since CuPy may be missing, and is slow to import."""
+    try:
+        driver = _driver()
+    except OSError:
+        needs = f"it needs an NVIDIA GPU with its driver; then {_INSTALL}"
+        return Obstacle(f"no NVIDIA driver was found: {needs}", gpu_present=False)
+    status = driver.cuInit(0)
+    if status in (34, 100):  # CUDA_ERROR_STUB_LIBRARY, CUDA_ERROR_NO_DEVICE
+        return Obstacle("the NVIDIA driver sees no GPU: check CUDA_VISIBLE_DEVICES", False)
+    if status:
+        return Obstacle(f"the NVIDIA driver did not start (error {status}): check nvidia-smi", True)
+    return None
+
+
+@cache
+def _first_launch() -> Obstacle | None:
+    global _started_in
+    if found := _driver_obstacle():
+        return found
+    _started_in = os.getpid()
+    try:
+        from gpuvoltex.backends.cuda import primitives
+
+        primitives.probe()
+    except ModuleNotFoundError as error:
+        return Obstacle(f"{error.name} is not installed: {_INSTALL}", gpu_present=True)
+    except Exception as error:  # A broken CUDA installation fails in any number of ways.
+        failure = f"{type(error).__name__}: {error}"
+        return Obstacle(f"a test kernel failed ({failure}): {_INSTALL}", gpu_present=True)
+    return None

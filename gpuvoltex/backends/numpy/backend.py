@@ -1,0 +1,67 @@
+"""The `numpy` backend. Each primitive runs on one thread; `map` spreads slabs over the rest."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar
+
+import numpy as np
+
+from gpuvoltex.backends.numpy import bm3d, cooccurrence, gradient, haralick, levels, patterns
+from gpuvoltex.core.arrays import Array, to_host, working_dtype
+from gpuvoltex.backends.protocol import Item, Result
+from gpuvoltex.backends.sizes import BYTES_PER_VOXEL, Sized
+from gpuvoltex.core.constants import MAX_SLICE_PIXELS
+from gpuvoltex.core.threads import free_threads, get_num_threads, threaded_map
+
+
+_SLAB = 2**22
+
+
+@dataclass(frozen=True)
+class NumpyBackend(Sized):
+    threads: int
+
+    name: ClassVar[str] = "numpy"
+    xp: ClassVar[Any] = np
+    best_batch = 2**19
+    best_slab = _SLAB
+
+    @classmethod
+    def for_memory(cls, memory: int) -> "NumpyBackend":
+        """Half of the memory is for work: with little of it, fewer threads, then thinner slabs."""
+        voxels = memory // 2 // BYTES_PER_VOXEL
+        threads = min(get_num_threads(), max(2 * voxels // _SLAB, 1))
+        return cls(min(voxels // threads, MAX_SLICE_PIXELS), threads)
+
+    def within(self, room: int) -> "NumpyBackend":
+        return replace(self, room=room)
+
+    def ways(self) -> int:
+        return min(self.threads, free_threads())
+
+    def map(self, function: Callable[[Item], Result], slabs: Iterable[Item]) -> Iterator[Result]:
+        return threaded_map(function, slabs, self.ways())
+
+    def overlap(
+        self, function: Callable[[Item], Result], batches: Iterable[Item]
+    ) -> Iterator[Result]:
+        return self.map(function, batches)
+
+    def asarray(self, array: Array, dtype: Any = None) -> Array:
+        return np.require(to_host(array), dtype or working_dtype(array.dtype), "CAE")
+
+    def stack(self, volumes: Sequence[Array], dtype: Any) -> Array:
+        batch = np.empty((len(volumes), *volumes[0].shape), dtype)
+        for slot, volume in zip(batch, volumes, strict=True):
+            slot[...] = to_host(volume)
+        return batch
+
+    survey = staticmethod(levels.survey)
+    quantize = staticmethod(levels.quantize)
+    rescale = staticmethod(levels.rescale)
+    histogram = staticmethod(levels.histogram)
+    cooccurrence = staticmethod(cooccurrence.count_pairs)
+    haralick = staticmethod(haralick.measure)
+    gradient = staticmethod(gradient.gradient)
+    denoise = staticmethod(bm3d.denoise)
+    elbp = staticmethod(patterns.count_elbp)

@@ -1,0 +1,175 @@
+"""Counting pairs of levels.
+
+The volume is copied into a flat array with a border, and the border and the voxels outside the
+region get a spare level. Every offset is then one stride, with no test for edges or masks.
+"""
+
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gpuvoltex.backends.numpy import triangles
+from gpuvoltex.backends.numpy.jit import frozen, inline, loop, scratch
+from gpuvoltex.backends.numpy.simd import (
+    LANES,
+    Pointer,
+    advance,
+    convert,
+    every,
+    lane,
+    load,
+    pointer,
+    splat,
+    store,
+    total,
+)
+from gpuvoltex.backends.numpy.triangles import UNUSED
+from gpuvoltex.core.directions import Offset, fits
+
+_CHUNK = 1024
+_LARGEST_TABLE = 2**19
+"""Cells in a table of triples, beyond which its cache misses cost more than it saves."""
+
+
+class _Plan(NamedTuple):
+    row: int
+    plane: int
+    border: int
+    """Elements before a plane's first voxel."""
+    overhang: int
+    """Elements that the strides reach past the last plane."""
+    figures: NDArray[np.intp]
+    """For each triangle, the strides of b and c, and its three matrices."""
+
+
+def count_pairs(
+    quantized: NDArray[np.int16],
+    levels: int,
+    offsets: tuple[Offset, ...],
+    owned: int,
+    symmetric: bool,
+) -> NDArray[np.int64]:
+    volumes, depth, height, width = quantized.shape
+    side = levels + 1
+    stride = -(-side // LANES) * LANES
+    triples = side * side * stride <= min(2 * owned * height * width, _LARGEST_TABLE)
+    plan = _plan((depth, height, width), offsets, triples)
+    padded = np.full(depth * plan.plane + plan.overhang, levels, np.uint16)
+    table = scratch((side if triples else 1, side, stride), np.uint32)
+    matrices = scratch((3, side, stride), np.uint32)
+    cells = scratch((2, _CHUNK), np.uint32)
+    counts = np.zeros((volumes, len(offsets), levels, levels), np.int64)
+    _count(frozen(quantized), owned, *plan, symmetric, padded, table, matrices, cells, counts)
+    return counts
+
+
+@lru_cache(1024)
+def _plan(shape: tuple[int, int, int], offsets: tuple[Offset, ...], triples: bool) -> _Plan:
+    possible = {index: offset for index, offset in enumerate(offsets) if fits(offset, shape)}
+    rows = max((abs(offset[1]) for offset in possible.values()), default=0)
+    columns = max((abs(offset[2]) for offset in possible.values()), default=0)
+    row = shape[2] + columns
+    border = rows * row + columns
+    plane = -(-(border + shape[1] * row) // LANES) * LANES
+    figures = [
+        (b[0] * plane + b[1] * row + b[2], c[0] * plane + c[1] * row + c[2], *matrices)
+        for b, c, matrices in (triangles.in_threes if triples else triangles.singly)(possible)
+    ]
+    overhang = max((max(figure[:2]) for figure in figures), default=0)
+    return _Plan(row, plane, border, overhang, np.array(figures, np.intp).reshape(-1, 5))
+
+
+@inline
+def _count_triples(
+    a: Pointer, b: Pointer, c: Pointer, size: int, table: NDArray[np.uint32], cells: Pointer
+) -> None:
+    layers, side, stride = table.shape
+    a_stride = side * stride if layers > 1 else 0
+    counts, runs = pointer(table), advance(cells, _CHUNK)
+    for start in range(0, size, _CHUNK):
+        mixed = flat = 0
+        for at in range(start, min(start + _CHUNK, size), LANES):
+            cell = (
+                convert(load(a, at), np.uint32) * a_stride
+                + convert(load(b, at), np.uint32) * stride
+                + convert(load(c, at), np.uint32)
+            )
+            # Background and plateaus are counted a vector at a time, sorted out with no branch.
+            same = every(cell == lane(cell, 0))
+            store(cells, mixed * LANES, cell)
+            runs[flat] = lane(cell, 0)
+            flat += same
+            mixed += 1 - same
+        for index in range(flat):
+            counts[runs[index]] += LANES
+        # Neighbours often share a cell and would wait for each other, so take distant ones in turn.
+        for index in range(mixed):
+            for part in range(LANES):
+                counts[cells[part * mixed + index]] += 1
+
+
+@inline
+def _sum_out(table: NDArray[np.uint32], matrices: NDArray[np.uint32]) -> None:
+    """Move the table's counts into the matrices of its sides b, c and c - b."""
+    layers, side, stride = table.shape
+    by_b, size = pointer(matrices), side * stride
+    for index in range(matrices.size):
+        by_b[index] = 0
+    for a in range(layers):
+        for b in range(side):
+            counts = advance(pointer(table), a * size + b * stride)
+            by_c, by_third = advance(by_b, size + a * stride), advance(by_b, 2 * size + b * stride)
+            sums = none = splat(np.uint32(0))
+            for c in range(0, stride, LANES):
+                part = load(counts, c)
+                store(counts, c, none)
+                store(by_c, c, load(by_c, c) + part)
+                store(by_third, c, load(by_third, c) + part)
+                sums += part
+            by_b[a * stride + b] = total(sums)
+
+
+@loop
+def _count(
+    quantized: NDArray[np.int16],
+    owned: int,
+    row: int,
+    plane: int,
+    border: int,
+    _overhang: int,
+    figures: NDArray[np.intp],
+    symmetric: bool,
+    padded: NDArray[np.uint16],
+    table: NDArray[np.uint32],
+    matrices: NDArray[np.uint32],
+    cells: NDArray[np.uint32],
+    counts: NDArray[np.int64],
+) -> None:
+    volumes, depth, height, width = quantized.shape
+    levels, stride = counts.shape[2], table.shape[2]
+    source, a = pointer(quantized), pointer(padded)
+    for volume in range(volumes):
+        for z in range(depth):
+            for y in range(height):
+                target = advance(a, z * plane + border + y * row)
+                for x in range(width):
+                    target[x] = min(np.uint16(source[x]), np.uint16(levels))
+                source = advance(source, width)
+        for figure in range(len(figures)):
+            b, c = advance(a, figures[figure, 0]), advance(a, figures[figure, 1])
+            _count_triples(a, b, c, owned * plane, table, pointer(cells))
+            _sum_out(table, matrices)
+            for edge in range(3):
+                offset = figures[figure, 2 + edge]
+                if offset == UNUSED:
+                    continue
+                matrix = advance(pointer(matrices), edge * (levels + 1) * stride)
+                out = advance(
+                    pointer(counts), (volume * counts.shape[1] + offset) * levels * levels
+                )
+                for i in range(levels):
+                    for j in range(levels):
+                        mirror = np.int64(matrix[j * stride + i]) if symmetric else 0
+                        out[i * levels + j] = np.int64(matrix[i * stride + j]) + mirror

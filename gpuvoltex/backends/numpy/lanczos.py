@@ -1,0 +1,103 @@
+"""The largest singular value of a small matrix, by Lanczos' method on its Gram matrix.
+
+The singular values of a co-occurrence matrix lie close, so power iteration is slow, and a full
+decomposition costs more than counting the pairs did.
+"""
+
+import math
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gpuvoltex.backends.numpy.jit import inline
+from gpuvoltex.backends.numpy.simd import (
+    LANES,
+    Pointer,
+    Vector,
+    advance,
+    convert,
+    load,
+    pointer,
+    splat,
+    store,
+    total,
+)
+from gpuvoltex.core.constants import (
+    LANCZOS_EXHAUSTED,
+    LANCZOS_FIRST_CHECK,
+    LANCZOS_SEED,
+    LANCZOS_TOLERANCE,
+)
+
+WORK_ROWS = 4
+_SECTIONS = np.arange(1, LANES + 1) / (LANES + 1)
+_ROUNDS = 16
+
+
+@inline
+def _dot(left: Pointer, right: Pointer, size: int) -> float:
+    sums = splat(0.0)
+    for index in range(0, size, LANES):
+        sums += load(left, index) * load(right, index)
+    return total(sums)
+
+
+@inline
+def _combine(target: Pointer, keep: float, other: Pointer, weight: float, size: int) -> None:
+    for index in range(0, size, LANES):
+        store(target, index, load(target, index) * keep + load(other, index) * weight)
+
+
+@inline
+def _exceeded(bounds: Vector, diagonal: Pointer, beside: Pointer, size: int) -> int:
+    """How many of the bounds lie below the tridiagonal matrix's largest eigenvalue."""
+    pivot = bounds - diagonal[0]
+    below = pivot <= 0
+    for k in range(1, size):
+        pivot = bounds - diagonal[k] - beside[k - 1] / pivot
+        below |= pivot <= 0
+    return total(convert(below, np.int32))
+
+
+@inline
+def _largest_eigenvalue(diagonal: Pointer, beside: Pointer, size: int) -> float:
+    """Of a tridiagonal matrix with eigenvalues in [0, 1]; `beside` holds squares."""
+    low, span = 0.0, 1.0
+    for _ in range(_ROUNDS):
+        exceeded = _exceeded(load(pointer(_SECTIONS), 0) * span + low, diagonal, beside, size)
+        span /= LANES + 1
+        low += exceeded * span
+    return low
+
+
+@inline
+def largest_singular_value(
+    matrix: Pointer, height: int, pitch: int, work: NDArray[np.float64]
+) -> float:
+    """Of a matrix whose singular values are at most 1, with rows padded by zeros to `pitch`."""
+    vector = pointer(work)
+    previous = advance(vector, work.shape[1])
+    diagonal, beside = advance(previous, work.shape[1]), advance(previous, 2 * work.shape[1])
+    for index in range(pitch):
+        vector[index], previous[index] = ((index + 1) ** 2 * LANCZOS_SEED) % 1.0 - 0.5, 0.0
+    length = math.sqrt(_dot(vector, vector, pitch))
+    value, next_check = -1.0, LANCZOS_FIRST_CHECK
+    for step in range(work.shape[1]):
+        _combine(vector, 1 / length, vector, 0.0, pitch)
+        _combine(previous, -length, previous, 0.0, pitch)
+        for row in range(height):
+            line = advance(matrix, row * pitch)
+            _combine(previous, 1.0, line, _dot(line, vector, pitch), pitch)
+        diagonal[step] = _dot(previous, vector, pitch)
+        _combine(previous, 1.0, vector, -diagonal[step], pitch)
+        beside[step] = _dot(previous, previous, pitch)
+        vector, previous, length = previous, vector, math.sqrt(beside[step])
+        if step + 1 == next_check or length < LANCZOS_EXHAUSTED:
+            bound = splat((value + LANCZOS_TOLERANCE) ** 2)
+            if value >= 0 and not _exceeded(bound, diagonal, beside, step + 1):
+                break
+            value = math.sqrt(_largest_eigenvalue(diagonal, beside, step + 1))
+            if length < LANCZOS_EXHAUSTED or next_check >= 2 * min(height, pitch):
+                break
+            next_check *= 2
+    return value

@@ -1,0 +1,154 @@
+"""From a volume's own values to its range, its levels and its unit scale."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gpuvoltex.backends.numpy.jit import flags, frozen, inline, loop
+from gpuvoltex.backends.numpy.simd import (
+    LANES,
+    Vector,
+    Vectors,
+    advance,
+    convert,
+    lane,
+    load,
+    maximum,
+    minimum,
+    pointer,
+    splat,
+    total,
+    where,
+)
+from gpuvoltex.backends.protocol import SURVEY_FIELDS, Bins, PerVolume
+from gpuvoltex.core.constants import OUTSIDE
+
+_COPIES = 4
+
+
+def survey(values: NDArray[Any], mask: NDArray[np.bool_] | None) -> NDArray[np.float64]:
+    found = np.empty((len(values), len(SURVEY_FIELDS)))
+    # float32 holds the small types exactly, in half the room.
+    infinity = np.result_type(values.dtype, np.float32).type(np.inf)
+    _survey(_rows(values), flags(mask), infinity, found)
+    return found
+
+
+def quantize(values: NDArray[Any], mask: NDArray[np.bool_] | None, bins: Bins) -> NDArray[np.int16]:
+    quantized = np.empty(values.shape, np.int16)
+    table = bins.table(len(values))
+    _quantize(_rows(values), flags(mask), table, *bins.rule, quantized.reshape(-1))
+    return quantized
+
+
+def rescale(values: NDArray[Any], low: PerVolume, high: PerVolume) -> NDArray[np.float32]:
+    unit = np.empty(values.shape, np.float32)
+    _rescale(_rows(values), np.stack([low, high], axis=1), unit.reshape(-1))
+    return unit
+
+
+def histogram(quantized: NDArray[np.int16], levels: int) -> NDArray[np.int64]:
+    copies = np.zeros((len(quantized), _COPIES, levels - OUTSIDE), np.int64)
+    _histogram(_rows(quantized), copies)
+    return copies[:, :, -OUTSIDE:].sum(axis=1)
+
+
+def _rows(volumes: NDArray[Any]) -> NDArray[Any]:
+    return frozen(volumes.reshape(len(volumes), -1))
+
+
+@inline
+def _tally(tallies: Vectors, value: Vector, inside: Vector, infinity: float) -> Vectors:
+    least, greatest, voxels, nans, infinities = tallies
+    known = inside & (value == value)
+    return (
+        minimum(least, where(inside, value, infinity)),
+        maximum(greatest, where(inside, value, -infinity)),
+        voxels + convert(known, np.int32),
+        nans + convert(inside ^ known, np.int32),
+        infinities + convert((value == infinity) | (value == -infinity), np.int32),
+    )
+
+
+@loop
+def _survey(
+    values: NDArray[Any], mask: NDArray[np.uint8], infinity: Any, found: NDArray[np.float64]
+) -> None:
+    volumes, size = values.shape
+    everywhere, whole = splat(np.int32(0)) == 0, size - size % LANES
+    for volume in range(volumes):
+        row, inside = advance(pointer(values), volume * size), advance(pointer(mask), volume * size)
+        none = splat(np.int32(0))
+        tallies = splat(infinity), splat(-infinity), none, none, none
+        for index in range(0, whole, LANES):
+            chosen = load(inside, index) != 0 if mask.size else everywhere
+            tallies = _tally(tallies, convert(load(row, index), type(infinity)), chosen, infinity)
+        counted = total(tallies[2]), total(tallies[3]), total(tallies[4])
+        # Each of the last few voxels fills a whole vector, so one lane holds their counts.
+        tallies = tallies[0], tallies[1], none, none, none
+        for index in range(whole, size):
+            chosen = splat(inside[index]) != 0 if mask.size else everywhere
+            tallies = _tally(tallies, splat(type(infinity)(row[index])), chosen, infinity)
+        least, greatest = infinity, -infinity
+        for index in range(LANES):
+            least = min(least, lane(tallies[0], index))
+            greatest = max(greatest, lane(tallies[1], index))
+        found[volume, 0], found[volume, 1] = least, greatest
+        found[volume, 2] = counted[0] + lane(tallies[2], 0)
+        found[volume, 3] = counted[1] + lane(tallies[3], 0)
+        found[volume, 4] = counted[2] + lane(tallies[4], 0)
+
+
+@inline
+def _clipped(value: float, low: float, high: float) -> float:
+    """NaN becomes `low`."""
+    raised = value if value > low else low
+    return raised if raised < high else high
+
+
+@loop
+def _quantize(
+    values: NDArray[Any],
+    mask: NDArray[np.uint8],
+    table: NDArray[np.float64],
+    factor: float,
+    shift: float,
+    top: int,
+    overflow: int,
+    quantized: NDArray[np.int16],
+) -> None:
+    volumes, size = values.shape
+    source, inside, out = pointer(values), pointer(mask), pointer(quantized)
+    for volume in range(volumes):
+        low, high, start, width = table[volume]
+        for index in range(volume * size, (volume + 1) * size):
+            value = np.float64(source[index])
+            place = factor * (_clipped(value, low, high) - start) / width + shift
+            level = np.int32(place if place < top + 1 else overflow)
+            out[index] = level if value == value else np.int32(OUTSIDE)
+    for index in range(mask.size):
+        out[index] |= np.int16(0) if inside[index] else np.int16(OUTSIDE)
+
+
+@loop
+def _rescale(values: NDArray[Any], ranges: NDArray[np.float64], unit: NDArray[np.float32]) -> None:
+    volumes, size = values.shape
+    source, out = pointer(values), pointer(unit)
+    for volume in range(volumes):
+        low, high = ranges[volume]
+        width = high - low if high > low else 1.0
+        for index in range(volume * size, (volume + 1) * size):
+            out[index] = (_clipped(np.float64(source[index]), low, high) - low) / width
+
+
+@loop
+def _histogram(quantized: NDArray[np.int16], copies: NDArray[np.int64]) -> None:
+    """Neighbours go to different copies, so that equal levels do not wait for each other."""
+    volumes, size = quantized.shape
+    bins = copies.shape[2]
+    for volume in range(volumes):
+        row = advance(pointer(quantized), volume * size)
+        counts = advance(pointer(copies), volume * _COPIES * bins - OUTSIDE)
+        for index in range(size):
+            counts[(index & (_COPIES - 1)) * bins + row[index]] += 1

@@ -1,0 +1,362 @@
+"""Vectors of eight numbers for Numba, as generic LLVM IR that suits any processor.
+
+Vectors take Python's arithmetic, bit and comparison operators, with each other or with a
+scalar, which takes the vector's type. Memory is reached through bare pointers, which cost no
+reference count and no check for a negative index: the caller keeps within bounds.
+"""
+
+import operator
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+
+LANES = 8
+
+# What compiled helpers take and return. Only Numba can check these.
+Vector = Any
+Vectors = Any
+Pointer = Any
+
+_INT32 = ir.IntType(32)
+
+
+class _VectorType(types.Type):
+    def __init__(self, dtype: Any) -> None:
+        self.dtype = dtype
+        super().__init__(f"Vector({dtype})")
+
+
+@register_model(_VectorType)
+class _VectorModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, vector: _VectorType) -> None:
+        element = manager.lookup(vector.dtype).get_value_type()
+        super().__init__(manager, vector, ir.VectorType(element, LANES))
+
+
+_MASK = _VectorType(types.boolean)
+
+
+def _shuffle(builder: Any, first: Any, second: Any, lanes: list[int]) -> Any:
+    return builder.shuffle_vector(first, second, ir.Constant(ir.VectorType(_INT32, LANES), lanes))
+
+
+def _as_vector(context: Any, builder: Any, value: Any, given: Any, wanted: _VectorType) -> Any:
+    if given == wanted:
+        return value
+    empty = ir.Constant(context.get_value_type(wanted), ir.Undefined)
+    first = builder.insert_element(
+        empty, context.cast(builder, value, given, wanted.dtype), _INT32(0)
+    )
+    return _shuffle(builder, first, empty, [0] * LANES)
+
+
+def _common(*operands: Any) -> Any:
+    """The one vector type among vectors and scalars, or None if these are something else."""
+    vectors = {operand for operand in operands if not isinstance(operand, types.Number)}
+    if len(vectors) == 1 and isinstance(vector := vectors.pop(), _VectorType):
+        return vector
+    return None
+
+
+def _define(function: Any, emit: Callable[..., Any], result: Any = None) -> None:
+    """Give a binary function its meaning on vectors."""
+
+    @type_callable(function)
+    def _(_context: Any) -> Any:
+        return lambda left, right: _common(left, right) and (result or _common(left, right))
+
+    @lower_builtin(function, _VectorType, _VectorType)
+    @lower_builtin(function, _VectorType, types.Number)
+    @lower_builtin(function, types.Number, _VectorType)
+    def _(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        vector = _common(*signature.args)
+        pairs = zip(values, signature.args, strict=True)
+        return emit(
+            builder, vector.dtype, *(_as_vector(context, builder, *p, vector) for p in pairs)
+        )
+
+
+def _arithmetic(name: str) -> Callable[..., Any]:
+    def emit(builder: Any, dtype: Any, left: Any, right: Any) -> Any:
+        if isinstance(dtype, types.Float):
+            return getattr(builder, f"f{name}")(left, right, flags=["contract"])
+        return getattr(builder, name)(left, right)
+
+    return emit
+
+
+def _comparison(symbol: str) -> Callable[..., Any]:
+    def emit(builder: Any, dtype: Any, left: Any, right: Any) -> Any:
+        if isinstance(dtype, types.Float):
+            return builder.fcmp_ordered(symbol, left, right)
+        signed = getattr(dtype, "signed", False)
+        return (builder.icmp_signed if signed else builder.icmp_unsigned)(symbol, left, right)
+
+    return emit
+
+
+def _extreme(symbol: str) -> Callable[..., Any]:
+    def emit(builder: Any, dtype: Any, left: Any, right: Any) -> Any:
+        return builder.select(_comparison(symbol)(builder, dtype, right, left), right, left)
+
+    return emit
+
+
+for _functions, _name in [
+    ((operator.add, operator.iadd), "add"),
+    ((operator.sub, operator.isub), "sub"),
+    ((operator.mul, operator.imul), "mul"),
+    ((operator.truediv,), "div"),
+    ((operator.and_, operator.iand), "and_"),
+    ((operator.or_, operator.ior), "or_"),
+    ((operator.xor,), "xor"),
+]:
+    for _function in _functions:
+        _define(_function, _arithmetic(_name))
+for _function, _symbol in [
+    (operator.lt, "<"),
+    (operator.le, "<="),
+    (operator.gt, ">"),
+    (operator.ge, ">="),
+    (operator.eq, "=="),
+    (operator.ne, "!="),
+]:
+    _define(_function, _comparison(_symbol), _MASK)
+
+
+def minimum(kept: Vector, other: Vector) -> Vector:
+    """The lesser in each lane; `kept` where `other` is NaN. Compiled code only."""
+    raise NotImplementedError
+
+
+def maximum(kept: Vector, other: Vector) -> Vector:
+    """The greater in each lane; `kept` where `other` is NaN. Compiled code only."""
+    raise NotImplementedError
+
+
+_define(minimum, _extreme("<"))
+_define(maximum, _extreme(">"))
+
+
+@intrinsic
+def pointer(_typing: Any, array: Any) -> Any:
+    """The first element of a C-contiguous array."""
+    if array.layout != "C":
+        return None
+    return types.CPointer(array.dtype)(array), (
+        lambda context, builder, _, values: (
+            context.make_array(array)(context, builder, *values).data
+        )
+    )
+
+
+@intrinsic
+def advance(_typing: Any, start: Any, _count: Any) -> Any:
+    return start(start, types.intp), lambda _c, builder, _s, values: builder.gep(
+        values[0], values[1:]
+    )
+
+
+def _address(builder: Any, start: Any, index: Any, vector: Any) -> Any:
+    return builder.bitcast(builder.gep(start, [index]), vector.as_pointer())
+
+
+@intrinsic
+def load(_typing: Any, start: Any, _index: Any) -> Any:
+    vector = _VectorType(start.dtype)
+
+    def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        address = _address(builder, values[0], values[1], context.get_value_type(vector))
+        return builder.load(address, align=1)
+
+    return vector(start, types.intp), emit
+
+
+@intrinsic
+def store(_typing: Any, start: Any, _index: Any, _vector: Any) -> Any:
+    def emit(_context: Any, builder: Any, _: Any, values: Any) -> None:
+        builder.store(values[2], _address(builder, values[0], values[1], values[2].type), align=1)
+
+    return types.void(start, types.intp, _VectorType(start.dtype)), emit
+
+
+@intrinsic
+def splat(_typing: Any, scalar: Any) -> Any:
+    """A vector with this value, and its type, in every lane."""
+    vector = _VectorType(types.unliteral(scalar))
+    return vector(scalar), (
+        lambda context, builder, _, values: _as_vector(context, builder, values[0], scalar, vector)
+    )
+
+
+@intrinsic
+def lane(_typing: Any, vector: Any, _index: Any) -> Any:
+    return vector.dtype(vector, types.intp), (
+        lambda _c, builder, _s, values: builder.extract_element(*values)
+    )
+
+
+@intrinsic
+def where(_typing: Any, _mask: Any, chosen: Any, otherwise: Any) -> Any:
+    vector = _common(chosen, otherwise)
+
+    def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        return builder.select(
+            values[0],
+            _as_vector(context, builder, values[1], chosen, vector),
+            _as_vector(context, builder, values[2], otherwise, vector),
+        )
+
+    return vector(_MASK, chosen, otherwise), emit
+
+
+def _lanes_compared(symbol: str, pattern: int) -> Callable[..., Any]:
+    def emit(_context: Any, builder: Any, _: Any, values: Any) -> Any:
+        packed = builder.bitcast(values[0], ir.IntType(LANES))
+        return builder.icmp_signed(symbol, packed, packed.type(pattern))
+
+    return emit
+
+
+@intrinsic
+def every(_typing: Any, _mask: Any) -> Any:
+    return types.boolean(_MASK), _lanes_compared("==", -1)
+
+
+@intrinsic
+def some(_typing: Any, _mask: Any) -> Any:
+    return types.boolean(_MASK), _lanes_compared("!=", 0)
+
+
+@intrinsic
+def convert(_typing: Any, vector: Any, dtype: Any) -> Any:
+    """The same numbers in another type; a mask gives 0 and 1."""
+    result = _VectorType(dtype.instance_type)
+
+    def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        source, target = vector.dtype, result.dtype
+        signed = getattr(source, "signed", False)
+        widens = getattr(source, "bitwidth", 1) < target.bitwidth
+        if isinstance(source, types.Float):
+            name = "fptosi" if target in types.integer_domain else "fpext" if widens else "fptrunc"
+        elif isinstance(target, types.Float):
+            name = "sitofp" if signed else "uitofp"
+        else:
+            name = "trunc" if not widens else "sext" if signed else "zext"
+        return getattr(builder, name)(values[0], context.get_value_type(result))
+
+    return result(vector, dtype), emit
+
+
+@intrinsic
+def bits(_typing: Any, vector: Any) -> Any:
+    """The bit patterns of float32 lanes, which order as the numbers do if none is negative."""
+    result = _VectorType(types.int32)
+    return result(vector), (
+        lambda context, builder, _, values: builder.bitcast(*values, context.get_value_type(result))
+    )
+
+
+@intrinsic
+def root(_typing: Any, vector: Any) -> Any:
+    def emit(_context: Any, builder: Any, _: Any, values: Any) -> Any:
+        kind = ir.FunctionType(values[0].type, [values[0].type])
+        name = f"llvm.sqrt.v{LANES}f{vector.dtype.bitwidth}"
+        return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), values)
+
+    return vector(vector), emit
+
+
+@intrinsic
+def total(_typing: Any, vector: Any) -> Any:
+    """The sum of the lanes, in a fixed order."""
+
+    def emit(_context: Any, builder: Any, _: Any, values: Any) -> Any:
+        (sums,) = values
+        for gap in (4, 2, 1):
+            partners = _shuffle(builder, sums, sums, [index ^ gap for index in range(LANES)])
+            sums = _arithmetic("add")(builder, vector.dtype, sums, partners)
+        return builder.extract_element(sums, _INT32(0))
+
+    return vector.dtype(vector), emit
+
+
+@intrinsic(prefer_literal=True)
+def load_several(_typing: Any, start: Any, _stride: Any, count: Any) -> Any:
+    """A tuple of `count` vectors that lie `stride` elements apart."""
+    if not isinstance(count, types.IntegerLiteral):
+        return None
+    result = types.UniTuple(_VectorType(start.dtype), count.literal_value)
+
+    def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        vector = context.get_value_type(result.dtype)
+        indices = (builder.mul(values[1], values[1].type(n)) for n in range(result.count))
+        loaded = [builder.load(_address(builder, values[0], i, vector), align=1) for i in indices]
+        return context.make_tuple(builder, result, loaded)
+
+    return result(start, types.intp, count), emit
+
+
+@intrinsic
+def store_several(_typing: Any, start: Any, _stride: Any, vectors: Any) -> Any:
+    def emit(_context: Any, builder: Any, _: Any, values: Any) -> None:
+        for n, vector in enumerate(cgutils.unpack_tuple(builder, values[2])):
+            index = builder.mul(values[1], values[1].type(n))
+            builder.store(vector, _address(builder, values[0], index, vector.type), align=1)
+
+    return types.void(start, types.intp, vectors), emit
+
+
+@intrinsic
+def transpose(_typing: Any, square: Any) -> Any:
+    """Swap the rows and lanes of a tuple of eight vectors."""
+
+    def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        rows = cgutils.unpack_tuple(builder, values[0])
+        for gap in (1, 2, 4):  # Each round swaps the off-diagonal squares of this side.
+            lower = [LANES + n - gap if n & gap else n for n in range(LANES)]
+            upper = [LANES + n if n & gap else n + gap for n in range(LANES)]
+            rows = [
+                _shuffle(builder, rows[n & ~gap], rows[n | gap], upper if n & gap else lower)
+                for n in range(LANES)
+            ]
+        return context.make_tuple(builder, square, rows)
+
+    return square(square), emit
+
+
+def _merging_network(start: int, count: int, stride: int = 1) -> Iterator[tuple[int, int]]:
+    """Batcher's comparisons that merge the two sorted halves of a run."""
+    if 2 * stride >= count:
+        yield start, start + stride
+        return
+    yield from _merging_network(start, count, 2 * stride)
+    yield from _merging_network(start + stride, count, 2 * stride)
+    for low in range(start + stride, start + count - stride, 2 * stride):
+        yield low, low + stride
+
+
+def _sorting_network(start: int, count: int) -> Iterator[tuple[int, int]]:
+    if count > 1:
+        yield from _sorting_network(start, count // 2)
+        yield from _sorting_network(start + count // 2, count // 2)
+        yield from _merging_network(start, count)
+
+
+@intrinsic
+def keep_smallest(_typing: Any, best: Any, fresh: Any) -> Any:
+    """In each lane, the smaller half of sorted `best` and unsorted `fresh`, sorted."""
+
+    def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        items = [item for half in values for item in cgutils.unpack_tuple(builder, half)]
+        count = best.count
+        for low, high in (*_sorting_network(count, count), *_merging_network(0, 2 * count)):
+            pair = builder, best.dtype.dtype, items[low], items[high]
+            items[low], items[high] = _extreme("<")(*pair), _extreme(">")(*pair)
+        return context.make_tuple(builder, best, items[:count])
+
+    return best(best, fresh), emit

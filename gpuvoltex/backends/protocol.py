@@ -1,0 +1,139 @@
+"""The primitives that a backend supplies. All the rest of the mathematics is written over them.
+
+Arrays are C-contiguous, of a `working_dtype`, and lie where the backend computes. Volumes come
+as a batch (n, z, y, x), and a mask is a bool array of the same shape, or None for all voxels.
+No primitive changes its input, and a volume's result never depends on the others in its batch.
+"""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar, Protocol, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gpuvoltex.core.arrays import Array
+from gpuvoltex.core.bm3d_profiles import Profile
+from gpuvoltex.core.directions import Offset
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+PerVolume = NDArray[np.float64]
+
+SURVEY_FIELDS = ("least", "greatest", "voxels", "nans", "infinities")
+
+
+def merge_surveys(parts: NDArray[np.float64]) -> NDArray[np.float64]:
+    """The survey of whole volumes from (parts, n, 5) surveys of their parts."""
+    merged: NDArray[np.float64] = parts.sum(axis=0, where=np.arange(len(SURVEY_FIELDS)) >= 2)
+    merged[:, 0], merged[:, 1] = parts[..., 0].min(axis=0), parts[..., 1].max(axis=0)
+    return merged
+
+
+@dataclass(frozen=True)
+class Bins:
+    """level = floor(factor * (clip(x, low, high) - start) / width + shift).
+
+    A level above `top` becomes `top`, or 0 if the scale `wraps` around.
+    """
+
+    low: PerVolume | float
+    high: PerVolume | float
+    start: PerVolume | float
+    width: PerVolume | float
+    factor: float
+    shift: float
+    top: int
+    wraps: bool = False
+
+    @property
+    def rule(self) -> tuple[float, float, int, int]:
+        """The factor, the shift, the top level, and what a level above it becomes."""
+        return float(self.factor), self.shift, self.top, 0 if self.wraps else self.top
+
+    def table(self, volumes: int) -> NDArray[np.float64]:
+        """A row of (low, high, start, width) for each volume."""
+        rows = np.empty((volumes, 4))
+        rows[:, 0], rows[:, 1] = self.low, self.high
+        rows[:, 2], rows[:, 3] = self.start, self.width
+        rows[rows[:, 3] == 0, 3] = np.inf  # A flat region is all level 0.
+        return rows
+
+
+class Backend(Protocol):
+    name: ClassVar[str]
+    xp: ClassVar[Any]
+
+    @property
+    def room(self) -> int:
+        """This and the next three are those of `Sized`."""
+
+    @property
+    def batch_voxels(self) -> int: ...
+
+    @property
+    def slab_voxels(self) -> int: ...
+
+    @property
+    def resident_voxels(self) -> int: ...
+
+    def within(self, room: int) -> "Backend":
+        """The same backend, working in pieces of at most this many voxels."""
+
+    def ways(self) -> int:
+        """How many slabs `map` works on at once."""
+
+    def map(self, function: Callable[[Item], Result], slabs: Iterable[Item]) -> Iterator[Result]:
+        """Work through the parts of one job, in order."""
+
+    def overlap(
+        self, function: Callable[[Item], Result], batches: Iterable[Item]
+    ) -> Iterator[Result]:
+        """Work through independent jobs that leave their results on the host, in order."""
+
+    def asarray(self, array: Array, dtype: Any = None) -> Array:
+        """The array as primitives take it; no copy if it already is so."""
+
+    def stack(self, volumes: Sequence[Array], dtype: Any) -> Array:
+        """Volumes of one shape as a batch."""
+
+    def survey(self, values: Array, mask: Array | None) -> NDArray[np.float64]:
+        """(n, 5) `SURVEY_FIELDS`, on the host.
+
+        The extremes and the voxel count are of the mask's voxels that are not NaN. NaNs are
+        counted in the mask, and infinities everywhere.
+        """
+
+    def quantize(self, values: Array, mask: Array | None, bins: Bins) -> Array:
+        """int16 levels, `OUTSIDE` off the mask and at NaN."""
+
+    def rescale(self, values: Array, low: PerVolume, high: PerVolume) -> Array:
+        """float32 values clipped and mapped to [0, 1]; 0 at NaN and where `low == high`."""
+
+    def histogram(self, quantized: Array, levels: int) -> Array:
+        """int64 (n, levels)."""
+
+    def cooccurrence(
+        self,
+        quantized: Array,
+        levels: int,
+        offsets: tuple[Offset, ...],
+        owned: int,
+        symmetric: bool,
+    ) -> Array:
+        """int64 (n, offsets, levels, levels), of the pairs that start in the first `owned` planes.
+
+        No offset is lexicographically below (0, 0, 0), so slabs need a halo on one side only.
+        """
+
+    def haralick(self, counts: Array, mcc: bool) -> Array:
+        """float64 (m, 14) from (m, L, L) int64 or float64; NaN if empty, or for `mcc` left out."""
+
+    def gradient(self, unit: Array, planes: slice) -> tuple[Array, Array, Array]:
+        """float32 magnitude, azimuth and elevation in these planes of z."""
+
+    def denoise(self, images: Array, sigmas: PerVolume, profile: Profile) -> Array:
+        """BM3D of float32 (m, rows, columns) images with values in [0, 1]."""
+
+    def elbp(self, images: Array, mask: Array | None, radius: int, group: int) -> Array:
+        """int64 (m / group, *ELBP_BINS): one histogram for each run of `group` images."""

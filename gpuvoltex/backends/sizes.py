@@ -1,0 +1,31 @@
+"""How much a backend takes on at a time."""
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+BYTES_PER_VOXEL = 64
+"""Working memory of the hungriest job, with some to spare."""
+
+
+@dataclass(frozen=True)
+class Sized:
+    room: int
+    """The voxels whose working memory one piece of work may take."""
+
+    best_batch: ClassVar[int]
+    best_slab: ClassVar[int]
+
+    @property
+    def batch_voxels(self) -> int:
+        """How many voxels of small volumes to gather in one batch."""
+        return min(self.room, self.best_batch)
+
+    @property
+    def slab_voxels(self) -> int:
+        """How many voxels of a large volume to work on at a time."""
+        return min(self.room, self.best_slab)
+
+    @property
+    def resident_voxels(self) -> int:
+        """The largest volume to bring over whole; a larger one is fetched slab by slab."""
+        return 4 * self.slab_voxels

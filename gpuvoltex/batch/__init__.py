@@ -1,0 +1,1 @@
+"""Extracting a table from many volumes: reading ahead, checkpoints, clusters and table files."""

@@ -1,0 +1,223 @@
+"""From a cohort to its table."""
+
+import copy
+import os
+import warnings
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
+from dataclasses import dataclass, fields
+from pathlib import Path
+from typing import Any
+
+import gpuvoltex
+from gpuvoltex.batch import cluster, common_range, readers
+from gpuvoltex.batch.checkpoint import Checkpoint
+from gpuvoltex.batch.jobs import Cohort, Job, cohort_of
+from gpuvoltex.batch.output import Output, inputs_digest
+from gpuvoltex.batch.progress import tracked
+from gpuvoltex.batch.rows import Row, rows_of
+from gpuvoltex.batch.table import FORMAT_VERSION, OWN_COLUMNS, Table
+from gpuvoltex.core.errors import TextureWarning
+from gpuvoltex.descriptors.pipeline import Pipeline
+from gpuvoltex.descriptors.recipes import Recipe, name_of, recipe_of
+from gpuvoltex.preprocess.spacing import mixed_spacings
+from gpuvoltex.texture.features import listed
+
+_DEEPEST = 4096
+"""Slices for whose columns a manifest is checked, before any volume's depth is known."""
+
+
+def extract(
+    source: Any,
+    descriptor: Any = "fused",
+    *,
+    out: str | os.PathLike[str] | None = None,
+    mask: str | os.PathLike[str] | None = None,
+    mask_label: int | Sequence[int] | None = None,
+    channel: int | None = None,
+    time: int | None = None,
+    dataset: str | None = None,
+    axes: str | None = None,
+    resample_mask: bool = False,
+    common_range: str | tuple[float, float] | None = None,
+    max_memory: int | str | None = None,
+    overwrite: bool = False,
+    client: Any = None,
+    progress: bool = False,
+) -> Any:
+    """Describe a cohort, with one row for each label of each mask, in the source's order.
+
+    An input that fails gets a row with its reason in ``extraction_status``, and the rest go on.
+
+    Parameters
+    ----------
+    source : path, `Volume`, or a sequence of them
+        A path is a volume, a folder to search, or a CSV or Excel manifest with a ``path`` column.
+    descriptor : a descriptor, or its name on the command line
+    out : path, optional
+        A ``.csv`` or ``.parquet`` file. Rows are checkpointed beside it, and the same call then
+        does only what is missing, failed or changed.
+    mask, mask_label, channel, time, dataset, axes, resample_mask
+        As for `read`, for every file. A manifest's own cells go before them.
+    common_range : "extremes" or (low, high) percentiles, optional
+        Find one ``value_range`` for the whole cohort in a first pass.
+    max_memory : int or str such as "4GB", optional
+        In place of the descriptor's own.
+    overwrite : bool
+        Start afresh, and replace `out` whatever it is.
+    client : distributed.Client, optional
+        Its workers read the files, so they must see the same paths.
+    progress : bool
+        Show the rate and the time left on stderr.
+
+    Returns
+    -------
+    pandas.DataFrame, with its provenance in ``attrs["gpuvoltex"]``.
+    """
+    recipe = copy.copy(recipe_of(descriptor))
+    recipe.max_memory = recipe.max_memory if max_memory is None else max_memory
+    options = {"mask": mask, "mask_label": mask_label, "channel": channel, "time": time}
+    options |= {"dataset": dataset, "axes": axes, "resample_mask": resample_mask}
+    run = Run(None if out is None else Path(out), overwrite, common_range, client, progress)
+    with run.of(cohort_of(source, options), recipe) as result:
+        failures = [f"{len(result.failures):,} failed: {listed(result.failures, 3)}"]
+        for message in (*result.cautions, *failures * bool(result.failures)):
+            warnings.warn(message, TextureWarning, stacklevel=2)
+        return result.table.to_frame()
+
+
+@dataclass(frozen=True)
+class Result:
+    table: Table
+    rows: int
+    reused: int
+    """How many inputs the checkpoint already held."""
+    failures: list[str]
+    cautions: list[str]
+
+
+@dataclass(frozen=True)
+class Run:
+    out: Path | None = None
+    overwrite: bool = False
+    common_range: Any = None
+    client: Any = None
+    progress: bool = False
+
+    @contextmanager
+    def of(self, cohort: Cohort, recipe: Recipe) -> Iterator[Result]:
+        """Do the work and write the output. The table can be read until the block ends."""
+        recipe, jobs = copy.copy(recipe), cohort.jobs
+        wanted = self._checked_range(recipe)
+        _refuse_clashes(cohort.columns(), recipe)
+        output = Output(self.out, cohort.manifests) if self.out else None
+        if self.client:
+            recipe.backend = cluster.backend_of(self.client, recipe.backend)
+        else:
+            if any(job.files() for job in jobs):
+                readers.start_one()
+            recipe.backend = Pipeline(recipe).backend.name
+        settings = {"descriptor": name_of(recipe), **recipe.settings(), "backend": recipe.backend}
+        settings["common_range"] = wanted and list(wanted)
+        keys = [job.key() for job in jobs]
+
+        with closing(Checkpoint(output and output.checkpoint_path)) as checkpoint:
+            if output:
+                output.claim(checkpoint, settings, set(keys), self.overwrite)
+            if wanted:
+                shared = {part.name: getattr(recipe, part.name) for part in fields(Recipe)}
+                sketch = common_range.SketchRecipe(**shared, wanted=wanted)
+                sketch_keys = [f"range of {key}" for key in keys]
+                self._fill(checkpoint, jobs, sketch_keys, sketch, "Finding the range")
+                sketches = (row for key in sketch_keys for row in checkpoint.rows(key))
+                recipe.value_range = common_range.pooled(sketches, wanted)
+            reused = self._fill(checkpoint, jobs, keys, recipe, "Extracting")
+            provenance = {
+                "format_version": FORMAT_VERSION,
+                "version": gpuvoltex.__version__,
+                "settings": settings,
+                "value_range": recipe.settings()["value_range"],
+                "inputs": inputs_digest(set(keys)),
+            }
+            result = _result(cohort, keys, recipe, checkpoint, provenance, reused)
+            if output:
+                output.write(result.table, checkpoint)
+            yield result
+
+    def _checked_range(self, recipe: Recipe) -> tuple[float, float] | None:
+        if self.common_range is None:
+            return None
+        if recipe.value_range is not None or recipe.percentiles is not None:
+            raise ValueError(
+                "common_range sets the grey scale, so leave out value_range and percentiles"
+            )
+        return common_range.checked(self.common_range)
+
+    def _fill(
+        self, checkpoint: Checkpoint, jobs: list[Job], keys: list[str], recipe: Recipe, title: str
+    ) -> int:
+        """Compute what the checkpoint lacks, and return how many inputs it did not."""
+        method = f"{gpuvoltex.__version__} {recipe.value_range}"
+        distinct = dict(zip(keys, jobs, strict=True))
+        # Taken before reading, so that a file which changes meanwhile is read again next time.
+        prints = {
+            key: f"{method} {job.fingerprint() if self.out else ''}"
+            for key, job in distinct.items()
+        }
+        due = [key for key in distinct if not checkpoint.is_done(key, prints[key])]
+        todo = [distinct[key] for key in due]
+        done = (
+            cluster.rows_on(self.client, todo, recipe)
+            if self.client
+            else enumerate(rows_of(todo, recipe))
+        )
+        for number, rows in tracked(done, len(todo), title, self.progress):
+            checkpoint.put(due[number], prints[due[number]], rows)
+        checkpoint.commit()
+        return len(distinct) - len(due)
+
+
+def _refuse_clashes(carried: list[str], recipe: Recipe) -> None:
+    features = recipe.columns(_DEEPEST if len(carried) > 1 else 1)
+    ours = {name.casefold() for name in (*OWN_COLUMNS, *features)}
+    if clashes := [name for name in carried if name.casefold() in ours]:
+        raise ValueError(
+            f"the table has its own column {listed(clashes)}; rename it in the manifest"
+        )
+
+
+def _result(
+    cohort: Cohort,
+    keys: list[str],
+    recipe: Recipe,
+    checkpoint: Checkpoint,
+    provenance: dict[str, Any],
+    reused: int,
+) -> Result:
+    read = (row for key in keys for row in checkpoint.rows(key) if not row.failed)
+    depth = recipe.fixed_depth() or next((row.depth for row in read), 0)
+    features = recipe.columns(depth)
+
+    def rows() -> Iterator[tuple[Job, Row]]:
+        for job, key in zip(cohort.jobs, keys, strict=True):
+            for row in checkpoint.rows(key):
+                misfit = not row.failed and len(row.features) != len(features)
+                reason = f"it has {row.depth} slices, but the table has columns for {depth}"
+                yield job, Row(row.mask_label, reason) if misfit else row
+
+    count, failures, spacings = 0, [], set()
+    cautioned = defaultdict(list)
+    for job, row in rows():
+        name = job.name if row.mask_label is None else f"{job.name}, label {row.mask_label}"
+        count += 1
+        spacings.add(row.spacing)
+        if row.failed:
+            failures.append(f"{name}: {row.status}")
+        for caution in row.cautions:
+            cautioned[caution].append(name)
+    cautions = [f"{listed(names)}: {caution}" for caution, names in cautioned.items()]
+    if mixed := mixed_spacings(spacings):
+        cautions.append(mixed)
+    table = Table(cohort.columns(), features, rows, {**provenance, "features": features})
+    return Result(table, count, reused, failures, cautions)

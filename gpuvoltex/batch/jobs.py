@@ -1,0 +1,160 @@
+"""What to read for each input of an extraction, from paths, folders, manifests and volumes."""
+
+import hashlib
+import os
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from gpuvoltex.core.arrays import as_array, to_host
+from gpuvoltex.core.constants import MAX_INPUTS
+from gpuvoltex.core.paging import sweep
+from gpuvoltex.core.volume import Volume
+from gpuvoltex.io import manifests
+from gpuvoltex.io.discovery import parts_of, volumes_in
+from gpuvoltex.io.reading import read
+
+
+@dataclass(frozen=True, slots=True)
+class Job:
+    """One input. It gives a row for each label of its mask."""
+
+    source: Path | Volume | None
+    """An absolute path, so that it means the same to any worker; None for an empty cell."""
+    options: Mapping[str, Any]
+    """Keywords of `read`."""
+    cells: Mapping[str, str]
+    """What the table repeats: `path` as it was given, and a manifest's other columns."""
+    name: str
+
+    def load(self, max_memory: int | str | None) -> Volume:
+        if self.source is None:
+            raise ValueError("its path is empty")
+        if isinstance(self.source, Volume):
+            return self.source
+        return read(self.source, max_memory=max_memory, **self.options)
+
+    def key(self) -> str:
+        """The same for the same request in any run."""
+        what = str(self.source) if isinstance(self.source, Path) else self.name
+        return repr((what, sorted((name, str(value)) for name, value in self.options.items())))
+
+    def files(self) -> list[Path]:
+        return [path for path in (self.source, self.options.get("mask")) if isinstance(path, Path)]
+
+    def fingerprint(self) -> str:
+        """Changes when the input does."""
+        digest = hashlib.blake2b(digest_size=16)
+        try:
+            if isinstance(volume := self.source, Volume):
+                digest.update(repr((volume.spacing, volume.affine, volume.mask_label)).encode())
+                for data in (volume.array, volume.mask, getattr(volume.array, "mask", None)):
+                    array = np.atleast_1d(to_host(as_array(False if data is None else data, "it")))
+                    digest.update(repr((array.shape, array.dtype)).encode())
+                    for planes in sweep(array):
+                        digest.update(np.ascontiguousarray(array[planes]).data)
+            for part in (part for path in self.files() for part in parts_of(path)):
+                found = part.stat()
+                digest.update(
+                    repr((part.name, found.st_size, found.st_mtime_ns, found.st_ctime_ns)).encode()
+                )
+        except (OSError, TypeError, ValueError):  # Reading it will fail too, and say why.
+            return "unreadable"
+        return digest.hexdigest()
+
+
+@dataclass
+class Cohort:
+    jobs: list[Job] = field(default_factory=list)
+    manifests: list[Path] = field(default_factory=list)
+
+    def columns(self) -> list[str]:
+        return list(dict.fromkeys(name for job in self.jobs for name in job.cells))
+
+
+def cohort_of(source: Any, options: Mapping[str, Any]) -> Cohort:
+    """`options` are keywords of `read` for every input; a manifest's own cells go before them."""
+    options = {
+        name: value for name, value in options.items() if value is not None and value is not False
+    }
+    shown = {name: str(options[name]) for name in ("mask", "channel", "time") if name in options}
+    if "mask" in options:
+        if not isinstance(options["mask"], str | os.PathLike):
+            raise TypeError("mask must be a path; give an array as gpuvoltex.Volume(array, mask)")
+        options["mask"] = _absolute(options["mask"])
+    cohort = Cohort()
+    for number, item in enumerate(_items(source)):
+        for job in _jobs_of(item, number, options, cohort):
+            if len(cohort.jobs) == MAX_INPUTS:
+                raise ValueError(f"there are more inputs than the limit of {MAX_INPUTS:,}")
+            filled = {name: job.cells.get(name) or text for name, text in shown.items()}
+            cohort.jobs.append(replace(job, cells={**job.cells, **filled}) if shown else job)
+    if not cohort.jobs:
+        raise ValueError("no volume was found in the source")
+    return cohort
+
+
+def _items(source: Any) -> Iterable[Any]:
+    if isinstance(source, str | os.PathLike | Volume):
+        return [source]
+    if hasattr(source, "columns"):
+        raise TypeError('save the table as a CSV manifest, or pass its column, as table["path"]')
+    if getattr(source, "ndim", 1) not in (1, 4):
+        raise ValueError("put a single array in a list, as [volume]")
+    return source
+
+
+def _absolute(path: str | os.PathLike[str]) -> Path:
+    return Path(path).expanduser().absolute()
+
+
+def _jobs_of(item: Any, number: int, options: Mapping[str, Any], cohort: Cohort) -> Iterator[Job]:
+    if not isinstance(item, str | os.PathLike):
+        if unusable := sorted(set(options) - {"mask_label"}):
+            raise ValueError(f"{unusable[0]} applies to files, but sample {number} is in memory")
+        volume = item if isinstance(item, Volume) else Volume(item)
+        if options and volume.mask_label is None:
+            volume = replace(volume, **options)
+        yield Job(volume, {}, {"path": ""}, f"sample {number}")
+        return
+    path = Path(item).expanduser()
+    if path.suffix.lower() in manifests.SUFFIXES and not path.is_dir():
+        cohort.manifests.append(path)
+        yield from _jobs_in(path, options)
+        return
+    for found in volumes_in(path) if path.is_dir() else [path]:
+        shown = os.fspath(item if found == path else found)
+        yield Job(_absolute(found), options, {"path": shown}, shown)
+
+
+def _jobs_in(path: Path, options: Mapping[str, Any]) -> Iterator[Job]:
+    manifest, folder = manifests.read_manifest(path), path.absolute().parent
+    for line, row in zip(manifest.lines, manifest.rows, strict=True):
+        own: dict[str, Any] = {"mask": _beside(folder, row["mask"])} if row.get("mask") else {}
+        for name in ("mask_label", "channel", "time"):
+            if text := row.get(name):
+                own[name] = whole_numbers_in(
+                    text, f"{name} in row {line} of {path}", name == "mask_label"
+                )
+        row.pop("mask_label", None)
+        source = _beside(folder, row["path"]) if row["path"] else None
+        yield Job(source, {**options, **own}, row, row["path"] or f"row {line} of {path}")
+
+
+def _beside(folder: Path, typed: str) -> Path:
+    """A manifest written on Windows has backslashes."""
+    return folder / Path(typed.replace("\\", "/")).expanduser()
+
+
+def whole_numbers_in(text: str, what: str, several: bool) -> int | tuple[int, ...]:
+    """From "2", from "2.0" as pandas writes it, or with `several` from "1 2", "1;2" or "1+2"."""
+    parts = re.split(r"[\s,;+]+", re.sub(r"[.,]0+\b", "", text.strip("[]() ")))
+    if not all(re.fullmatch(r"-?\d{1,18}", part) for part in parts) or (
+        len(parts) > 1 and not several
+    ):
+        raise ValueError(f'{what} must be a whole number{", or several" * several}, not "{text}"')
+    return tuple(map(int, parts)) if len(parts) > 1 else int(parts[0])

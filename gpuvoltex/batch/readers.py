@@ -1,0 +1,146 @@
+"""Reading files in child processes, so that one which crashes its library costs only its row.
+
+These are plain subprocesses: multiprocessing would import the user's script again, and Dask's
+workers may not use it. Each ends when its parent does, because its pipe closes.
+"""
+
+import atexit
+import os
+import pickle
+import queue
+import signal
+import subprocess
+import sys
+import warnings
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from gpuvoltex.batch.jobs import Job
+from gpuvoltex.core import paging
+from gpuvoltex.core.errors import SampleError, TextureWarning
+from gpuvoltex.preprocess.samples import Cutter, Sample
+
+
+@dataclass
+class Reading:
+    regions: list[tuple[int | None, Sample | SampleError]]
+    """With the label of each."""
+    cautions: list[str] = field(default_factory=list)
+
+
+def _failed(job: Job, cause: str) -> Reading:
+    return Reading([(None, SampleError(job.name, cause))])
+
+
+def _read(job: Job, cutter: Cutter, max_memory: int | str | None) -> Reading:
+    try:
+        return Reading(list(cutter.by_label(job.load(max_memory), job.name)))
+    except SampleError as error:
+        about_mask = error.sample == str(job.options.get("mask"))
+        return _failed(job, f"mask {error}" if about_mask else error.cause)
+    except OSError as error:
+        return _failed(job, f"{error.strerror}: {error.filename}" if error.filename else str(error))
+    except MemoryError:
+        return _failed(job, "there is not enough memory to read it")
+    except (TypeError, ValueError) as error:
+        return _failed(job, str(error))
+
+
+class _Child:
+    def __init__(self) -> None:
+        program = f"import sys; sys.path[:] = {sys.path!r}; import {__name__} as r; r.serve()"
+        self.process = subprocess.Popen(
+            [sys.executable, "-c", program],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            env={**os.environ, "OPENBLAS_NUM_THREADS": "1"},
+        )
+
+    def ask(self, request: object) -> Any:
+        assert self.process.stdin and self.process.stdout
+        pickle.dump(request, self.process.stdin)
+        self.process.stdin.flush()
+        return pickle.load(self.process.stdout)
+
+    def stop(self) -> int:
+        self.process.communicate()
+        return self.process.returncode
+
+
+_idle: queue.LifoQueue[_Child] = queue.LifoQueue()
+
+
+def start_one() -> None:
+    """Have a reader starting up while the caller does."""
+    if _idle.empty():
+        _idle.put(_Child())
+
+
+@atexit.register
+def stop_all() -> None:
+    while not _idle.empty():
+        _idle.get().stop()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_idle.__init__)  # type: ignore[misc]
+
+
+def read_job(job: Job, cutter: Cutter, max_memory: int | str | None) -> Reading:
+    if not job.files():
+        return _read(job, cutter, max_memory)
+    for fresh in (False, True):  # The first may have died of something else, or while idle.
+        try:
+            child = _Child() if fresh else _idle.get_nowait()
+        except queue.Empty:
+            child = _Child()
+        try:
+            reading = child.ask((job, cutter, max_memory))
+        except (EOFError, OSError, pickle.UnpicklingError):
+            child.process.kill()
+            status = child.stop()
+        else:
+            _idle.put(child)
+            return reading
+    how = signal.strsignal(-status) if status < 0 else f"exit status {status}"
+    return _failed(job, f"reading it killed the reader ({how})")
+
+
+class _MapsByName(pickle.Pickler):
+    """A volume that stays on disk travels as its place in its file."""
+
+    def reducer_override(self, item: Any) -> Any:
+        if not isinstance(item, np.ndarray) or (whole := paging.map_of(item)) is None:
+            return NotImplemented
+        start = item.ctypes.data - whole.ctypes.data + whole.offset
+        return _map_again, (whole.filename, item.shape, item.dtype, start, item.strides)
+
+
+def _map_again(path: str, shape: Any, dtype: Any, start: int, strides: Any) -> Any:
+    return np.ndarray(shape, dtype, np.memmap(path, np.uint8, "r"), start, strides)
+
+
+def serve() -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    replies = os.fdopen(os.dup(1), "wb")
+    os.dup2(2, 1)  # Whatever a library prints must not land among the replies.
+    try:
+        while True:
+            request = pickle.load(sys.stdin.buffer)
+            # Only now does the last reading go, with its scratch files: the parent has mapped them.
+            reading = None
+            with warnings.catch_warnings(record=True) as caught:
+                warnings.simplefilter("always", TextureWarning)
+                reading = _read(*request)
+            reading.cautions = [str(w.message) for w in caught if w.category is TextureWarning]
+            _MapsByName(replies, protocol=5).dump(reading)
+            replies.flush()
+            if not any(
+                paging.map_of(getattr(s, "values", None)) is not None for _, s in reading.regions
+            ):
+                reading = None
+    except (EOFError, BrokenPipeError):
+        reading = None
+        os._exit(0)

@@ -1,0 +1,45 @@
+"""The `gpuvoltex` program."""
+
+import os
+import sqlite3
+import sys
+import warnings
+
+import typer
+
+from gpuvoltex.cli.demo import demo
+from gpuvoltex.cli.extract import extract
+from gpuvoltex.cli.info import info
+from gpuvoltex.cli.messages import FAILED, WRONG_CALL, say
+from gpuvoltex.cli.options import with_groups
+from gpuvoltex.core.errors import BackendError, SampleError
+
+app = typer.Typer(
+    help="Fast 3-D texture analysis. Exit status: 0, 1 if some input failed, 2 for a wrong call.",
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+for _command in (demo, extract, info):
+    app.command()(with_groups(_command))
+
+
+def main(arguments: list[str] | None = None) -> None:
+    with warnings.catch_warnings():
+        warnings.showwarning = lambda message, *_: say(f"warning: {message}")  # type: ignore[assignment]
+        try:
+            app(arguments, prog_name="gpuvoltex")
+        except BrokenPipeError:  # Such as `head`, which has all that it wants.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        except SampleError as error:
+            _stop(error, FAILED)
+        except (ValueError, TypeError, ImportError, BackendError, FileNotFoundError) as error:
+            _stop(error, WRONG_CALL)
+        except (OSError, sqlite3.OperationalError) as error:
+            _stop(error, FAILED)
+
+
+def _stop(error: Exception, status: int) -> None:
+    say(f"error: {error}")
+    sys.exit(status)

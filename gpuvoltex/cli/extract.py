@@ -1,0 +1,92 @@
+"""gpuvoltex extract."""
+
+import sys
+from contextlib import AbstractContextManager, nullcontext
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from gpuvoltex.cli.messages import FAILED, counted, say
+from gpuvoltex.cli.options import Describing, Reading, Running
+
+_MOST_FAILURES_SHOWN = 20
+
+
+def extract(
+    sources: Annotated[
+        list[str],
+        typer.Argument(help="Volumes, folders, and CSV or Excel manifests.", show_default=False),
+    ],
+    describing: Describing,
+    reading: Reading,
+    running: Running,
+    output: Annotated[
+        Path | None,
+        typer.Option("--output", "--out", "-o", help="A .csv or .parquet file. Default stdout."),
+    ] = None,
+    overwrite: Annotated[
+        bool, typer.Option("--overwrite", help="Start afresh, and replace the output.")
+    ] = False,
+    common_range: Annotated[
+        str | None,
+        typer.Option(
+            help="Find one grey scale for the cohort first: extremes, or percentiles as 1,99."
+        ),
+    ] = None,
+    scheduler: Annotated[str | None, typer.Option(help="The address of a Dask scheduler.")] = None,
+    workers: Annotated[
+        int | None, typer.Option(help="Use this many local processes.", min=1)
+    ] = None,
+    gpus: Annotated[
+        bool, typer.Option("--gpus", help="Use one local process for each GPU.")
+    ] = False,
+) -> None:
+    """Describe volumes, as a table with a row for each label of each mask.
+
+    With --output, the same command after a stop does only what is missing, failed or changed.
+    """
+    from gpuvoltex.batch.extraction import Run
+    from gpuvoltex.batch.jobs import cohort_of
+
+    recipe = describing.recipe(running)
+    recipe.families()  # Refuse a wrong setting before starting a cluster.
+    if gpus and recipe.backend == "auto":
+        recipe.backend = "cuda"
+    cohort, wanted = cohort_of(sources, reading.keywords()), _range_in(common_range)
+    with (
+        _client(scheduler, workers, gpus, running.threads) as client,
+        Run(output, overwrite, wanted, client, not running.quiet).of(cohort, recipe) as result,
+    ):
+        if output is None:
+            result.table.write_csv(sys.stdout)
+    for caution in result.cautions:
+        say(f"warning: {caution}")
+    for failure in result.failures[:_MOST_FAILURES_SHOWN]:
+        say(f"failed: {failure}")
+    if output and not running.quiet:
+        reused = f"; {counted(result.reused, 'input')} already done" * bool(result.reused)
+        say(f"{output}: {counted(result.rows, 'row')}, {len(result.failures):,} failed{reused}")
+    if result.failures:
+        raise typer.Exit(FAILED)
+
+
+def _range_in(text: str | None) -> Any:
+    try:
+        return text and tuple(float(part) for part in text.split(","))
+    except ValueError:
+        return text
+
+
+def _client(
+    scheduler: str | None, workers: int | None, gpus: bool, threads: int | None
+) -> AbstractContextManager[Any]:
+    from gpuvoltex.batch import cluster
+
+    if scheduler and (workers or gpus):
+        raise ValueError(
+            "--scheduler joins a cluster, so leave out --workers and --gpus, which start one"
+        )
+    if scheduler:
+        return cluster.connected(scheduler)
+    return cluster.local(workers, gpus, threads) if workers or gpus else nullcontext()

@@ -1,0 +1,153 @@
+"""Groups of options that several commands take."""
+
+import functools
+import inspect
+from collections.abc import Callable
+from dataclasses import dataclass, fields, is_dataclass
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+if TYPE_CHECKING:
+    from gpuvoltex.descriptors.recipes import Recipe
+
+Pair = tuple[float, float] | None
+
+
+def _option(panel: str, about: str, *flags: str, **more: Any) -> Any:
+    return typer.Option(*flags, help=about, rich_help_panel=panel, show_default=False, **more)
+
+
+_describing = functools.partial(_option, "Descriptor")
+_reading = functools.partial(_option, "Reading")
+_running = functools.partial(_option, "Running")
+
+
+def _flag(name: str) -> str:
+    return "--" + name.replace("_", "-")
+
+
+def _numbers(text: str, name: str) -> tuple[int, ...]:
+    parts = text.replace(",", " ").split()
+    if not parts or not all(part.isdecimal() for part in parts):
+        raise ValueError(f'{_flag(name)} takes whole numbers such as 1,2, not "{text}"')
+    return tuple(map(int, parts))
+
+
+@dataclass
+class Describing:
+    descriptor: Annotated[
+        str,
+        _describing("fused (the default), glcm, iglcm, bm3delbp or lbp2d.", "--descriptor", "-d"),
+    ] = "fused"
+    levels: Annotated[int | None, _describing("Grey levels, up to 1,024. Default 32.")] = None
+    bin_width: Annotated[float | None, _describing("Bins of this width, in place of --levels.")] = (
+        None
+    )
+    value_range: Annotated[Pair, _describing("One grey scale for all inputs.", metavar="LO HI")] = (
+        None
+    )
+    percentiles: Annotated[
+        Pair, _describing("A grey scale between each region's percentiles.", metavar="LO HI")
+    ] = None
+    distances: Annotated[str | None, _describing("Of the pairs. Default 1,2.")] = None
+    radii: Annotated[str | None, _describing("Of the patterns. Default 2,4.")] = None
+    planes: Annotated[str | None, _describing("Default xy,xz,yz.")] = None
+    joint: Annotated[bool | None, _describing("The patterns' joint histogram.", "--joint")] = None
+    noise_sigma: Annotated[
+        float | None, _describing("On a scale of 0 to 255; 0 skips BM3D. Default 18.")
+    ] = None
+    profile: Annotated[str | None, _describing("Of BM3D: default or quality.")] = None
+    denoiser: Annotated[str | None, _describing("native, or reference for the bm3d package.")] = (
+        None
+    )
+
+    def recipe(self, running: "Running") -> "Recipe":
+        from gpuvoltex.descriptors.recipes import recipe_of
+
+        recipe = recipe_of(self.descriptor)
+        for name, value in vars(self).items():
+            if value is None or name == "descriptor":
+                continue
+            if not hasattr(recipe, name):
+                raise ValueError(
+                    f"{_flag(name)} does not apply to the {self.descriptor} descriptor"
+                )
+            if name in ("distances", "radii"):
+                value = _numbers(value, name)
+            elif name == "planes":
+                value = tuple(value.replace(",", " ").split())
+            setattr(recipe, name, value)
+        running.apply_to(recipe)
+        return recipe
+
+
+@dataclass
+class Reading:
+    mask: Annotated[
+        str | None, _reading("A mask for every input; each label gets a row.", "--mask", "-m")
+    ] = None
+    mask_label: Annotated[
+        str | None, _reading("The one label to use, or several to merge, as 1,2.")
+    ] = None
+    channel: Annotated[int | None, _reading("Of colour or 4-D data, from 0.")] = None
+    time: Annotated[int | None, _reading("Of 4-D data, from 0.")] = None
+    dataset: Annotated[
+        str | None, _reading("The array of an HDF5 or Zarr file, or a DICOM series' UID.")
+    ] = None
+    axes: Annotated[
+        str | None, _reading("What the stored axes are, as czyx, if the file is wrong.")
+    ] = None
+    resample_mask: Annotated[
+        bool, _reading("Take a mask on another grid to the image's.", "--resample-mask")
+    ] = False
+
+    def keywords(self) -> dict[str, Any]:
+        from gpuvoltex.batch.jobs import whole_numbers_in
+
+        label = self.mask_label and whole_numbers_in(self.mask_label, "--mask-label", several=True)
+        return {**vars(self), "mask_label": label}
+
+
+@dataclass
+class Running:
+    backend: Annotated[str, _running("auto (the default), numpy or cuda.")] = "auto"
+    threads: Annotated[
+        int | None, _running("CPU threads of each process. Default all cores.", min=1)
+    ] = None
+    max_memory: Annotated[
+        str | None, _running("For each process, as 4GB; larger volumes are streamed.")
+    ] = None
+    quiet: Annotated[bool, _running("Show no progress.", "--quiet", "-q")] = False
+
+    def apply_to(self, recipe: "Recipe") -> None:
+        from gpuvoltex.core.threads import set_num_threads
+
+        if self.threads:
+            set_num_threads(self.threads)
+        recipe.backend, recipe.max_memory = self.backend, self.max_memory
+
+
+def with_groups(command: Callable[..., None]) -> Callable[..., None]:
+    """Show Typer each field of a command's dataclass parameters as an option of its own."""
+    parameters = inspect.signature(command).parameters
+    groups: dict[str, Any] = {
+        n: p.annotation for n, p in parameters.items() if is_dataclass(p.annotation)
+    }
+    flat = [
+        part.replace(kind=part.KEYWORD_ONLY)
+        for name, parameter in parameters.items()
+        for part in (
+            inspect.signature(groups[name]).parameters.values() if name in groups else [parameter]
+        )
+    ]
+
+    @functools.wraps(command)
+    def grouped(**given: Any) -> None:
+        for name, group in groups.items():
+            given[name] = group(**{part.name: given.pop(part.name) for part in fields(group)})
+        command(**given)
+
+    grouped.__signature__ = inspect.Signature(flat)  # type: ignore[attr-defined]
+    grouped.__annotations__ = {part.name: part.annotation for part in flat}
+    return grouped

@@ -1,0 +1,1 @@
+"""Volumes, regions, constants and the tables that both backends read."""

@@ -1,0 +1,72 @@
+"""Checks of settings. Each returns the value in the one form that the rest of the code takes."""
+
+import math
+from collections.abc import Collection, Iterable
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+
+
+def whole_number(name: str, value: Any, least: int = 1, most: int | None = None) -> int:
+    if isinstance(value, bool) or not isinstance(value, Integral):
+        raise TypeError(f"{name} must be a whole number, not {value!r}")
+    number = int(value)
+    if number < least or (most is not None and number > most):
+        allowed = f"at least {least:,}" if most is None else f"from {least:,} to {most:,}"
+        raise ValueError(f"{name} must be {allowed}, not {number:,}")
+    return number
+
+
+def real_number(name: str, value: Any, *, zero: bool = False) -> float:
+    """A finite number above zero, or also zero itself."""
+    if isinstance(value, bool) or not isinstance(value, Real):
+        raise TypeError(f"{name} must be a number, not {value!r}")
+    number = float(value)
+    if not math.isfinite(number) or number < 0 or (number == 0 and not zero):
+        raise ValueError(
+            f"{name} must be finite and {'0 or more' if zero else 'above 0'}, not {value}"
+        )
+    return number
+
+
+def one_or_more(name: str, value: Any) -> tuple[Any, ...]:
+    """Distinct items; a single one needs no brackets."""
+    several = isinstance(value, Iterable) and not isinstance(value, str)
+    items = tuple(value) if several else (value,)
+    if not items or len(set(items)) < len(items):
+        raise ValueError(f"{name} must hold at least one value and none twice, not {value!r}")
+    return items
+
+
+def whole_numbers(name: str, value: Any, least: int = 1) -> tuple[int, ...]:
+    return tuple(whole_number(f"each of {name}", item, least) for item in one_or_more(name, value))
+
+
+def choice(name: str, value: Any, options: Collection[str]) -> str:
+    if not isinstance(value, str) or value not in options:
+        raise ValueError(f"{name} must be one of {', '.join(map(repr, options))}, not {value!r}")
+    return value
+
+
+def interval(
+    name: str, value: Any, within: tuple[float, float] = (-1e300, 1e300)
+) -> tuple[float, float]:
+    if np.shape(value) != (2,) or not all(isinstance(end, Real) for end in value):
+        raise TypeError(f"{name} must be a pair of numbers (low, high), not {value!r}")
+    low, high = float(value[0]), float(value[1])
+    if not within[0] <= low < high <= within[1]:
+        raise ValueError(
+            f"{name} must be (low, high) with {within[0]:g} <= low < high <= {within[1]:g},"
+            f" not {value!r}"
+        )
+    return low, high
+
+
+def grey_scale(
+    value_range: Any, percentiles: Any
+) -> tuple[tuple[float, float] | None, tuple[float, float] | None]:
+    return (
+        None if value_range is None else interval("value_range", value_range),
+        None if percentiles is None else interval("percentiles", percentiles, (0, 100)),
+    )

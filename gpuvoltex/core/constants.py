@@ -1,0 +1,55 @@
+"""The numbers that docs/definitions.md fixes, and the library's limits."""
+
+OUTSIDE = -1
+"""The level of a voxel that is not in the region."""
+
+DEFAULT_LEVELS = 32
+DEFAULT_DISTANCES = (1, 2)
+
+MAX_LEVELS = 1024
+MAX_INPUTS = 2_000_000
+MAX_SLICE_PIXELS = 2**28
+"""Work is cut into whole slices, and a slab of them must stay within 32-bit indices."""
+
+TIE = 1e-5
+"""Differences this small, on the unit scale, are rounding and never decide a code."""
+
+LEVEL_SHIFT = 2.0**-16
+"""Keeps rescaled integers on their side of a bin edge."""
+
+ANGLE_SHIFT = 2.0**-10
+"""Keeps axis-aligned and diagonal gradients off the bin edges."""
+
+MARGIN = 8
+"""Voxels around a region's bounding box that filters may read."""
+
+PLANES = ("xy", "xz", "yz")
+"""Indexed by the axis of (z, y, x) along which the plane's slices are stacked."""
+
+HARALICK = (
+    "energy",
+    "entropy",
+    "correlation",
+    "contrast",
+    "homogeneity",
+    "variance",
+    "sum_average",
+    "sum_entropy",
+    "sum_variance",
+    "difference_entropy",
+    "difference_variance",
+    "imc1",
+    "imc2",
+    "mcc",
+)
+
+LANCZOS_FIRST_CHECK = 12
+LANCZOS_TOLERANCE = 1e-9
+"""`mcc` is an eigenvalue by Lanczos' method: steps double until it moves less than this,
+or until they are twice the matrix's side."""
+
+LANCZOS_EXHAUSTED = 1e-14
+"""A new direction this short means that the earlier ones span all that there is to find."""
+
+LANCZOS_SEED = (5**0.5 - 1) / 2
+"""Its multiples scatter the starting vector, so that no pattern in a matrix is orthogonal to it."""

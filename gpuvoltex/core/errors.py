@@ -1,0 +1,24 @@
+"""The library's own exceptions and warning."""
+
+
+class BackendError(RuntimeError):
+    """The backend that was asked for cannot run here."""
+
+
+class OutputError(ValueError):
+    """An output is not ours to write: it holds other work, or another process has it."""
+
+
+class SampleError(ValueError):
+    """One sample cannot be described. The others of its batch may still be."""
+
+    def __init__(self, sample: str, cause: str) -> None:
+        super().__init__(sample, cause)
+        self.sample, self.cause = sample, cause
+
+    def __str__(self) -> str:
+        return f"{self.sample}: {self.cause}"
+
+
+class TextureWarning(UserWarning):
+    """A result follows its definition, but is NaN or unlikely to be what was meant."""

@@ -1,0 +1,48 @@
+"""How much memory there is, and how much a job may use."""
+
+import math
+import re
+from collections.abc import Sequence
+from functools import cache
+from numbers import Real
+
+import psutil
+
+_UNITS = "kmgt"
+_VOLUME_SHARE = 16
+"""Several volumes are in memory at once, some with masks and copies: one may take this part."""
+
+
+@cache
+def physical_memory() -> int:
+    return int(psutil.virtual_memory().total)
+
+
+def budget(max_memory: int | str | None) -> int:
+    """Bytes, from a number or from text such as "4GB" or "512 MiB"; by default half of all."""
+    if max_memory is None:
+        return physical_memory() // 2
+    size = 0.0
+    if isinstance(max_memory, Real):
+        size = float(max_memory)
+    elif parts := re.fullmatch(
+        r"(\d+\.?\d*) *(?:([kmgt])(i?))?b?", str(max_memory).strip().lower()
+    ):
+        power = _UNITS.index(parts[2]) + 1 if parts[2] else 0
+        size = float(parts[1]) * (1024 if parts[3] else 1000) ** power
+    if not 1e5 <= size < math.inf:
+        raise ValueError(f'max_memory must be a size such as "4GB" or "512MiB", not {max_memory!r}')
+    return int(size)
+
+
+def stays_on_disk(shape: Sequence[int], itemsize: int, max_memory: int | str | None) -> bool:
+    return math.prod(shape) * itemsize > budget(max_memory) // _VOLUME_SHARE
+
+
+def check_fits(shape: Sequence[int], itemsize: int) -> None:
+    """For a format that can only be loaded whole: refuse before finding out the slow way."""
+    if (size := math.prod(shape) * itemsize) > physical_memory():
+        raise ValueError(
+            f"its header promises {' x '.join(map(str, shape))} voxels ({size / 1e9:,.0f} GB or"
+            f" more), and this machine has {physical_memory() / 1e9:,.0f} GB of memory"
+        )

@@ -1,0 +1,57 @@
+"""Turning a file's axes to the nearest LPS orientation, and back, with no interpolation."""
+
+from dataclasses import dataclass
+from itertools import permutations
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gpuvoltex.core.arrays import Array
+
+Affine = NDArray[np.float64]
+"""Takes an index (z, y, x, 1) to LPS coordinates (left, posterior, superior, 1)."""
+
+
+@dataclass(frozen=True)
+class Turn:
+    """Axis n of the turned array is axis `order[n]` of the stored one, reversed if `flips[n]`."""
+
+    order: tuple[int, ...] = (0, 1, 2)
+    flips: tuple[bool, ...] = (False, False, False)
+
+    @classmethod
+    def nearest(cls, affine: Affine) -> "Turn":
+        # Rows: superior, posterior, left, which z, y and x should follow.
+        cosines = (affine[:3, :3] / spacing_of(affine))[::-1]
+        order = max(
+            permutations(range(3)), key=lambda o: round(abs(cosines[(0, 1, 2), o]).sum(), 4)
+        )
+        return cls(order, tuple(bool(cosine < 0) for cosine in cosines[(0, 1, 2), order]))
+
+    def inverse(self) -> "Turn":
+        order = tuple(self.order.index(axis) for axis in range(3))
+        return Turn(order, tuple(self.flips[axis] for axis in order))
+
+    def array(self, stored: Array) -> Array:
+        return stored.transpose(self.order)[
+            tuple(slice(None, None, -1 if f else 1) for f in self.flips)
+        ]
+
+    def affine(self, stored: Affine, stored_shape: tuple[int, ...]) -> Affine:
+        turned = stored[:, [*self.order, 3]]
+        for axis in np.flatnonzero(self.flips):
+            turned[:, 3] += turned[:, axis] * (stored_shape[self.order[axis]] - 1)
+            turned[:, axis] *= -1
+        return turned
+
+
+def spacing_of(affine: Affine) -> tuple[float, float, float]:
+    z, y, x = np.linalg.norm(affine[:3, :3], axis=0).tolist()
+    return z, y, x
+
+
+def affine_from(steps: Array, origin: Array) -> Affine:
+    """From the LPS vectors of one step along z, y and x, and the first voxel's position."""
+    affine = np.eye(4)
+    affine[:3, :3], affine[:3, 3] = np.transpose(steps), origin
+    return affine

@@ -1,0 +1,22 @@
+"""Cutting a run of planes, or of volumes, into pieces that bound memory and feed the threads."""
+
+from itertools import pairwise
+
+
+def split(span: slice, largest: int, ways: int = 1) -> list[slice]:
+    """Even pieces of `span`, none longer than `largest`, in a multiple of `ways` if it can."""
+    length = span.stop - span.start
+    count = -(-length // max(largest, 1))
+    count = min(-(-count // ways) * ways, length)
+    edges = [span.start + length * piece // max(count, 1) for piece in range(count + 1)]
+    return [slice(start, stop) for start, stop in pairwise(edges)]
+
+
+def grown(span: slice, before: int, after: int, length: int) -> slice:
+    """`span` with a halo, cut at 0 and `length`."""
+    return slice(max(span.start - before, 0), min(span.stop + after, length))
+
+
+def relative(span: slice, outer: slice) -> slice:
+    """Where `span` lies in an array that was cut to `outer`."""
+    return slice(span.start - outer.start, span.stop - outer.start)

@@ -1,0 +1,84 @@
+"""What makes a recipe a scikit-learn transformer."""
+
+import warnings
+from collections import defaultdict
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.base import BaseEstimator, TransformerMixin
+
+from gpuvoltex import backends
+from gpuvoltex.core.arrays import Array
+from gpuvoltex.core.checks import choice
+from gpuvoltex.core.errors import SampleError, TextureWarning
+from gpuvoltex.descriptors.inputs import items_of, samples_of
+from gpuvoltex.descriptors.pipeline import Pipeline
+from gpuvoltex.descriptors.recipes import Recipe
+from gpuvoltex.preprocess.spacing import mixed_spacings
+from gpuvoltex.texture.features import listed
+
+
+class Descriptor(Recipe, TransformerMixin, BaseEstimator):
+    """Turns each volume into one row of features."""
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Check the settings. There is nothing to learn, so `transform` works without this."""
+        Pipeline(self)
+        return self
+
+    def transform(self, X: Any) -> Array:
+        """Describe each sample.
+
+        Parameters
+        ----------
+        X : array of shape (n, z, y, x), or a sequence of arrays, paths and `Volume`s
+            The volumes may have any shapes, and lie on the host or on a CUDA device.
+
+        Returns
+        -------
+        float64 array of shape (n, features), on the host unless ``output="cupy"``.
+        A `TextureWarning` gives the reason for any NaN.
+        """
+        pipeline = Pipeline(self)
+        on_gpu = choice("output", self.output, ("numpy", "cupy")) == "cupy"
+        target = backends.select("cuda") if on_gpu else None
+        items = items_of(X)
+        if not items:
+            raise ValueError("there are no samples to describe")
+        rows: list[NDArray[np.float64]] = []
+        notes: defaultdict[str, list[str]] = defaultdict(list)
+        spacings = set()
+        for outcome in pipeline.describe(samples_of(items, pipeline)):
+            if isinstance(outcome, SampleError):
+                raise outcome
+            self._check_depth(outcome.sample.name, outcome.sample.values.shape[0], not rows)
+            rows.append(outcome.features)
+            spacings.add(outcome.sample.spacing)
+            for note in (
+                *(f"some features are NaN: {r}" for r in outcome.reasons),
+                *outcome.cautions,
+            ):
+                notes[note].append(outcome.sample.name)
+        if caution := mixed_spacings(spacings):
+            warnings.warn(caution, TextureWarning, stacklevel=3)
+        for note, names in notes.items():
+            warnings.warn(f"{listed(names)}: {note}", TextureWarning, stacklevel=3)
+        return target.asarray(np.array(rows)) if target else np.array(rows)
+
+    def get_feature_names_out(self, input_features: Any = None) -> NDArray[np.object_]:
+        """The names of the columns."""
+        return np.array(self.columns(self._depth()), object)
+
+    def _check_depth(self, name: str, depth: int, first: bool) -> None:
+        """For a descriptor whose columns depend on the number of slices."""
+
+    def _depth(self) -> int:
+        return 0
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.requires_fit = False
+        tags.input_tags.two_d_array = False
+        tags.input_tags.allow_nan = True
+        return tags

@@ -1,0 +1,55 @@
+"""What `transform` takes: a 4-D array, or a sequence of arrays, paths and volumes."""
+
+import os
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
+
+from gpuvoltex.core.errors import SampleError
+from gpuvoltex.core.threads import free_threads, threaded_map
+from gpuvoltex.core.volume import Volume
+from gpuvoltex.descriptors.pipeline import Pipeline
+from gpuvoltex.io.reading import read
+from gpuvoltex.preprocess.samples import Sample
+
+MOST_READERS = 4
+
+
+def items_of(volumes: Any) -> list[Any]:
+    """The samples as they were given, after refusing a single one in place of a collection."""
+    if isinstance(volumes, Volume | str | os.PathLike):
+        kind = "Volume" if isinstance(volumes, Volume) else "path"
+        raise ValueError(f"expected a sequence of samples, but got one {kind}: put it in a list")
+    if hasattr(volumes, "columns"):
+        if len(volumes.columns) != 1:
+            raise ValueError('expected samples, but got a table: pass its column, as table["path"]')
+        return list(volumes[volumes.columns[0]])
+    holds_numbers = getattr(getattr(volumes, "dtype", None), "kind", "f") not in "OUST"
+    if hasattr(volumes, "shape") and (holds_numbers or len(volumes.shape) > 1):
+        if len(volumes.shape) != 4:
+            raise ValueError(
+                f"expected a 4-D array (n, z, y, x) or a sequence of samples, but got the shape"
+                f" {tuple(volumes.shape)}; put a single volume in a list, as [volume]"
+            )
+    elif not isinstance(volumes, Iterable) or isinstance(volumes, Mapping | set):
+        raise TypeError(f"expected a sequence of samples, not {type(volumes).__name__}")
+    return list(volumes)
+
+
+def samples_of(items: list[Any], pipeline: Pipeline) -> Iterator[Sample]:
+    """Files are read ahead, on the pool's threads."""
+
+    def prepare(numbered: tuple[int, Any]) -> Sample:
+        number, item = numbered
+        name = f"sample {number}"
+        try:
+            if isinstance(item, str | os.PathLike):
+                name, item = f"{name} ({item})", read(item, max_memory=pipeline.max_memory)
+            return pipeline.cutter.whole(item if isinstance(item, Volume) else Volume(item), name)
+        except TypeError as error:
+            raise TypeError(f"{name}: {error}") from None
+        except ValueError as error:
+            raise SampleError(name, getattr(error, "cause", str(error))) from None
+
+    files = any(isinstance(item, str | os.PathLike) for item in items)
+    readers = min(free_threads(), MOST_READERS) if files else 1
+    return threaded_map(prepare, enumerate(items), readers, pool="read")

@@ -1,0 +1,157 @@
+"""Describing a stream of samples: gather them into batches, run each, and keep their order."""
+
+from collections.abc import Hashable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import groupby
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gpuvoltex import backends
+from gpuvoltex.backends.protocol import Backend
+from gpuvoltex.core.arrays import Array, working_dtype
+from gpuvoltex.core.checks import grey_scale
+from gpuvoltex.core.errors import SampleError
+from gpuvoltex.descriptors.recipes import Recipe
+from gpuvoltex.preprocess.samples import Cutter, Sample
+from gpuvoltex.texture.batch import Batch
+from gpuvoltex.texture.stack import Stack
+from gpuvoltex.texture.levels import CROWDED, crowded
+
+_LARGEST_BATCH = 1024
+_LEAST_ROOM = 2**10
+
+
+@dataclass(frozen=True)
+class Description:
+    sample: Sample
+    """What was described: the one given, less any NaN voxels."""
+    features: NDArray[np.float64]
+    voxels: int
+    low: float
+    high: float
+    reasons: list[str] = field(default_factory=list)
+    """Why some features are NaN."""
+    cautions: list[str] = field(default_factory=list)
+    """Why defined features may not be what was meant."""
+
+
+Outcome = Description | SampleError
+Numbered = list[tuple[int, Sample | SampleError]]
+
+
+class Pipeline:
+    """A recipe with its settings checked and its backend chosen."""
+
+    def __init__(self, recipe: Recipe) -> None:
+        self.families = recipe.families()
+        self._grey_scale = grey_scale(recipe.value_range, recipe.percentiles)
+        self.backend = backends.select(recipe.backend, recipe.max_memory)
+        self.max_memory = recipe.max_memory
+        z, y, x = map(max, zip(*(family.margin for family in self.families), strict=True))
+        self.cutter = Cutter((z, y, x))
+
+    def describe(self, samples: Iterable[Sample | SampleError]) -> Iterator[Outcome]:
+        """One outcome for each sample, in order; an error passes through."""
+        waiting: dict[int, Outcome] = {}
+        due = 0
+        # A large volume keeps every thread busy with its own slabs, and two may not fit.
+        for large, batches in groupby(self._batches(samples), self._is_large):
+            for outcomes in (map if large else self.backend.overlap)(self._run_numbered, batches):
+                waiting.update(outcomes)
+                while due in waiting:
+                    yield waiting.pop(due)
+                    due += 1
+
+    def _is_large(self, batch: Numbered) -> bool:
+        first = batch[0][1]
+        return isinstance(first, Sample) and first.values.size > self.backend.slab_voxels
+
+    def _batches(self, samples: Iterable[Sample | SampleError]) -> Iterator[Numbered]:
+        """Take samples until they would fill a batch, then hand on those of each shape."""
+        groups: dict[Hashable, Numbered] = {}
+        voxels = count = 0
+        for number, sample in enumerate(samples):
+            size = sample.values.size if isinstance(sample, Sample) else 0
+            if groups and (voxels + size > self.backend.batch_voxels or count == _LARGEST_BATCH):
+                yield from groups.values()
+                groups, voxels, count = {}, 0, 0
+            kind = isinstance(sample, Sample) and (
+                sample.values.shape,
+                sample.values.dtype,
+                sample.mask is None,
+            )
+            groups.setdefault(kind, []).append((number, sample))
+            voxels, count = voxels + size, count + 1
+        yield from groups.values()
+
+    def _run_numbered(self, batch: Numbered) -> list[tuple[int, Outcome]]:
+        samples = [sample for _, sample in batch if isinstance(sample, Sample)]
+        outcomes = iter(self._run(samples, self.backend) if samples else ())
+        return [(n, next(outcomes) if isinstance(item, Sample) else item) for n, item in batch]
+
+    def _run(self, samples: Sequence[Sample], backend: Backend) -> list[Outcome]:
+        """Halving a batch that fails finds the bad sample, or a size that the memory holds."""
+        try:
+            return self._describe(samples, backend)
+        except SampleError as error:
+            if len(samples) == 1:
+                return [SampleError(error.sample, error.cause)]  # With no hold on the arrays.
+        except MemoryError:
+            if len(samples) == 1 and backend.room <= _LEAST_ROOM:
+                return [SampleError(samples[0].name, "there is not enough memory to describe it")]
+        if len(samples) == 1:
+            smaller = min(backend.slab_voxels, samples[0].values.size) // 8
+            return self._run(samples, backend.within(max(smaller, _LEAST_ROOM)))
+        half = len(samples) // 2
+        return self._run(samples[:half], backend) + self._run(samples[half:], backend)
+
+    def _describe(self, samples: Sequence[Sample], backend: Backend) -> list[Outcome]:
+        stack = _stack(samples, backend)
+        survey = stack.survey()
+        if survey.nans.any() and survey.voxels.all() and not survey.infinities.any():
+            del stack
+            return [
+                self._run([self.cutter.without_nan(sample) if nans else sample], backend)[0]
+                for sample, nans in zip(samples, survey.nans, strict=True)
+            ]
+        batch = Batch.checked(stack, survey, *self._grey_scale)
+        parts = [family.compute(batch) for family in self.families]
+        features = np.concatenate(parts, axis=1)
+        described = [
+            Description(sample, row, int(voxels), low, high)
+            for sample, row, voxels, low, high in zip(
+                samples,
+                features,
+                batch.voxels,
+                batch.low.tolist(),
+                batch.high.tolist(),
+                strict=True,
+            )
+        ]
+        for family, undefined in zip(self.families, map(np.isnan, parts), strict=True):
+            for n in np.flatnonzero(undefined.any(axis=1)):
+                if (reason := family.explain(undefined[n])) not in described[n].reasons:
+                    described[n].reasons.append(reason)
+        if binnings := [family.binning for family in self.families if family.binning]:
+            for n in np.flatnonzero(crowded(batch, binnings[-1])):
+                described[n].cautions.append(CROWDED)
+        return list(described)
+
+
+def _stack(samples: Sequence[Sample], backend: Backend) -> Stack:
+    first = samples[0]
+    values = _gather(backend, [s.values for s in samples], working_dtype(first.values.dtype))
+    mask = None if first.mask is None else _gather(backend, [s.mask for s in samples], bool)
+    core = tuple(
+        slice(min(span.start for span in spans), max(span.stop for span in spans))
+        for spans in zip(*(sample.core for sample in samples), strict=True)
+    )
+    return Stack(backend, [sample.name for sample in samples], values, mask, core)
+
+
+def _gather(backend: Backend, volumes: Sequence[Array], dtype: object) -> Array:
+    if len(volumes) > 1:
+        return backend.stack(volumes, dtype)
+    alone = volumes[0][None]
+    return backend.asarray(alone, dtype) if alone.size <= backend.resident_voxels else alone

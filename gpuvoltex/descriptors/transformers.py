@@ -1,0 +1,126 @@
+"""The descriptors of Barburiceanu, Terebes and Meza (2021), as scikit-learn transformers."""
+
+from typing import Any, Self
+
+from sklearn.exceptions import NotFittedError
+
+from gpuvoltex.core.errors import SampleError
+from gpuvoltex.descriptors.base import Descriptor
+from gpuvoltex.descriptors.inputs import items_of, samples_of
+from gpuvoltex.descriptors.pipeline import Pipeline
+from gpuvoltex.descriptors.recipes import (
+    ElbpRecipe,
+    FusedRecipe,
+    GlcmRecipe,
+    IglcmRecipe,
+    LbpRecipe,
+)
+
+
+class GLCM3D(GlcmRecipe, Descriptor):
+    """Haralick's 14 measures at each distance, as the mean over 13 directions: 28 values.
+
+    Parameters
+    ----------
+    levels : int, default 32, at most 1,024
+    bin_width : float, optional
+        Bins of this width, in place of `levels`.
+    distances : sequence of int, default (1, 2)
+    planes : sequence of {"xy", "xz", "yz"}, default all
+        With fewer, only directions within them count. ``("xy",)`` gives the 2-D GLCM.
+    value_range, percentiles : (low, high), optional
+        The grey scale: one for all samples, or by each region's percentiles. Without either it
+        runs between each region's extremes.
+    backend : {"auto", "numpy", "cuda"}
+    output : {"numpy", "cupy"}
+    max_memory : int or str such as "4GB", default half of the machine's
+        Larger volumes are streamed, with the same result.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> stripes = np.indices((4, 4, 4))[2] % 2
+    >>> row = GLCM3D(levels=2).transform([stripes])[0]
+    >>> round(float(row[3]) * 13)  # Contrast: 9 of the 13 directions cross the stripes.
+    9
+    """
+
+
+class IGLCM3D(IglcmRecipe, Descriptor):
+    """Measures of the matrices of intensity and of the gradient's size and angles: 80 values.
+
+    Each is pooled over the directions into a mean and a standard deviation. The parameters are
+    those of `GLCM3D`; the gradient has `levels` levels even with `bin_width`.
+    """
+
+
+class BM3DELBP3D(ElbpRecipe, Descriptor):
+    """Extended local binary patterns of the denoised slices of three planes: 120 values.
+
+    Parameters
+    ----------
+    noise_sigma : float, default 18
+        The noise that BM3D removes, on a grey scale of 0 to 255. 0 skips denoising, which suits
+        segmented data.
+    radii : sequence of int, default (2, 4)
+    planes : sequence of {"xy", "xz", "yz"}, default all
+    joint : bool, default False
+        The joint histogram of 162 bins in place of its three marginals. With ``planes=("xy",)``
+        and ``radii=(2, 4, 6, 8)`` that is the 2-D BM3DELBP.
+    profile : {"default", "quality"}
+        Of the built-in BM3D.
+    denoiser : {"native", "reference"}
+        "reference" calls the `bm3d` package, on the CPU.
+    value_range, percentiles, backend, output, max_memory
+        As for `GLCM3D`.
+    """
+
+
+class FusedTexture(FusedRecipe, Descriptor):
+    """`BM3DELBP3D`, then `IGLCM3D`, with the parameters of both: 200 values.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> FusedTexture().transform(np.random.default_rng(0).random((2, 12, 12, 12))).shape
+    (2, 200)
+    """
+
+
+class LBP2D(LbpRecipe, Descriptor):
+    """A 9-bin histogram of plain local binary patterns for each xy slice: 576 values at 64³.
+
+    All samples must have one depth, which `fit` or else the latest `transform` notes for the
+    columns' names. Its parameters are `value_range`, `percentiles`, `backend`, `output` and
+    `max_memory`, as for `GLCM3D`.
+
+    Attributes
+    ----------
+    depth_ : int
+        The number of slices that `fit` saw.
+    """
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Note the depth of the first sample."""
+        items = items_of(X)
+        if not items:
+            raise ValueError("there are no samples to fit")
+        self.depth_: int = next(samples_of(items[:1], Pipeline(self))).values.shape[0]
+        return self
+
+    def fixed_depth(self) -> int | None:
+        return getattr(self, "depth_", None)
+
+    def _check_depth(self, name: str, depth: int, first: bool) -> None:
+        if first:
+            self._latest_depth = depth
+        if depth != self._depth():
+            raise SampleError(
+                name, f"it has {depth} slices, but LBP2D has columns for {self._depth()}"
+            )
+
+    def _depth(self) -> int:
+        depth: int | None = self.fixed_depth() or getattr(self, "_latest_depth", None)
+        if depth is None:
+            raise NotFittedError("LBP2D's columns depend on the volumes' depth: call fit first")
+        return depth

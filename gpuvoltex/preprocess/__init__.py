@@ -1,0 +1,1 @@
+"""From a volume to the samples that descriptors see."""

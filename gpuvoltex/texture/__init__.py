@@ -1,0 +1,1 @@
+"""The mathematics, written once over the primitives of a backend."""

@@ -1,0 +1,36 @@
+"""What a family of features is, and what the families share."""
+
+from collections.abc import Sequence
+from typing import Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gpuvoltex.texture.batch import Batch
+from gpuvoltex.texture.levels import Binning
+
+
+class Family(Protocol):
+    """Some columns of a descriptor, with checked settings."""
+
+    @property
+    def margin(self) -> tuple[int, int, int]:
+        """How far beyond the region's box it reads, along z, y and x."""
+
+    @property
+    def binning(self) -> Binning | None:
+        """The levels in which a range stretched by a few voxels would show, if that matters."""
+
+    def columns(self, depth: int) -> list[str]:
+        """Their names, for volumes of this many slices."""
+
+    def compute(self, batch: Batch) -> NDArray[np.float64]:
+        """(n, columns), on the host."""
+
+    def explain(self, undefined: NDArray[np.bool_]) -> str:
+        """Why these of one sample's columns are NaN."""
+
+
+def listed(items: Sequence[object], most: int = 8) -> str:
+    shown = ", ".join(map(str, items[:most]))
+    return shown if len(items) <= most else f"{shown} and {len(items) - most:,} more"

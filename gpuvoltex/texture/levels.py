@@ -1,0 +1,89 @@
+"""How a region's values become levels."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gpuvoltex.backends.protocol import Bins, PerVolume
+from gpuvoltex.core.arrays import to_host
+from gpuvoltex.core.checks import real_number, whole_number
+from gpuvoltex.core.constants import DEFAULT_LEVELS, LEVEL_SHIFT, MAX_LEVELS
+from gpuvoltex.core.errors import SampleError
+from gpuvoltex.texture.batch import Batch
+
+_CROWDED_SHARE = 0.99
+CROWDED = (
+    "over 99% of the region falls into one level; if a few extreme voxels (metal, hot pixels)"
+    " stretch the range, set percentiles or value_range"
+)
+
+
+@dataclass(frozen=True)
+class Binning:
+    """A number of `levels` between low and high or else, if given, bins of one `width`."""
+
+    levels: int = DEFAULT_LEVELS
+    width: float | None = None
+    start: float | None = None
+    """The first edge of bins of one width; else the multiple of the width at or below low."""
+
+    @classmethod
+    def checked(cls, levels: int, width: float | None, start: float | None) -> "Binning":
+        return cls(
+            whole_number("levels", levels, most=MAX_LEVELS),
+            None if width is None else real_number("bin_width", width),
+            start,
+        )
+
+    def bins(self, batch: Batch) -> Bins:
+        """The bins of each volume, with room for the most levels that any of them has."""
+        top = int(self.counts(batch).max()) - 1
+        low, high = batch.low, batch.high
+        if self.width is None:
+            return Bins(low, high, low, high - low, self.levels, LEVEL_SHIFT, top)
+        return Bins(low, high, self._start(batch, self.width), self.width, 1, LEVEL_SHIFT, top)
+
+    def counts(self, batch: Batch) -> NDArray[np.int64]:
+        """The number of levels of each volume."""
+        if self.width is None:
+            return np.full(len(batch), self.levels)
+        least, greatest = np.clip([batch.least, batch.greatest], batch.low, batch.high)
+        with np.errstate(all="ignore"):
+            start = self._start(batch, self.width)
+            bottom, top = np.floor((np.array([least, greatest]) - start) / self.width + LEVEL_SHIFT)
+        for n in np.flatnonzero(
+            ~((top >= 0) & (top < MAX_LEVELS) & ((bottom < top) | (least == greatest)))
+        ):
+            found = f"bin_width={self.width:g} puts the values, {least[n]:g} to {greatest[n]:g},"
+            if top[n] == bottom[n] < MAX_LEVELS and np.isfinite(top[n]):
+                raise SampleError(batch.names[n], f"{found} into one bin; choose a narrower one")
+            raise SampleError(
+                batch.names[n], f"{found} into more than {MAX_LEVELS:,} levels; choose a wider one"
+            )
+        return top.astype(np.int64) + 1
+
+    def _start(self, batch: Batch, width: float) -> PerVolume | float:
+        return width * np.floor(batch.low / width) if self.start is None else self.start
+
+
+def crowded(batch: Batch, binning: Binning) -> NDArray[np.bool_]:
+    """Which varied regions have nearly all of their voxels in one level."""
+    backend, bins = batch.backend, binning.bins(batch)
+
+    def histogram(planes: slice) -> NDArray[np.int64]:
+        return to_host(backend.histogram(batch.quantized(planes, bins), bins.top + 1))
+
+    def too_few_elsewhere(counts: NDArray[np.int64]) -> NDArray[np.bool_]:
+        elsewhere = counts.sum(axis=1) - counts.max(axis=1)
+        few = elsewhere < (1 - _CROWDED_SHARE) * batch.voxels - 1e-6
+        return few & (batch.least < batch.greatest) & (bins.top > 0)
+
+    # The middle planes alone nearly always show enough voxels in other levels.
+    first, stop = batch.core[0].start, batch.core[0].stop
+    middle, reach = (first + stop) // 2, (stop - first) // 24
+    for span in (slice(middle - reach, middle + reach + 1), batch.core[0]):
+        suspects = too_few_elsewhere(sum(backend.map(histogram, batch.slabs(span=span, effort=0))))
+        if not suspects.any():
+            break
+    return suspects

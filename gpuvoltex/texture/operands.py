@@ -1,0 +1,101 @@
+"""The arguments of an array function as stacks on a backend, and its results put back together."""
+
+import math
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
+
+import numpy as np
+
+from gpuvoltex import backends
+from gpuvoltex.core.arrays import Array, as_array, check_sides, namespace, on_device, to_host
+from gpuvoltex.core.regions import as_labels, whole_box
+from gpuvoltex.core.slabs import split
+from gpuvoltex.texture.stack import Stack
+
+Piece = tuple[slice, Sequence[Array]]
+"""Where along an output's second axis some results go, and one result for each output."""
+
+
+class Operands:
+    """An array whose last `ndim` axes are one item, and whose leading axes are a batch."""
+
+    def __init__(self, data: Any, mask: Any, backend: str, noun: str, ndim: int = 3) -> None:
+        self.backend = backends.select(backend)
+        array = as_array(data, f"the {noun}")
+        if array.ndim < 2:
+            raise ValueError(f"the {noun} must have 2 axes or more, not the shape {array.shape}")
+        self.shape: tuple[int, ...] = array.shape
+        self.leading = self.shape[:-ndim]
+        sides = (1, *self.shape[-ndim:])[-3:]
+        check_sides(sides, f"the {noun}")
+        self.values = array.reshape(math.prod(self.leading), *sides)
+        self._noun, self._xp = noun, namespace(array)
+        self._mask = None if mask is None else self._region(mask, sides)
+        if isinstance(data, np.ma.MaskedArray):
+            known = ~np.ma.getmaskarray(data).reshape(self.values.shape)
+            self._mask = known if self._mask is None else known & to_host(self._mask)
+
+    def _region(self, mask: Any, sides: tuple[int, ...]) -> Array:
+        """One mask may serve the whole batch."""
+        item = self.shape[len(self.leading) :]
+        labels = as_labels(mask, item if as_array(mask, "the mask").shape == item else self.shape)
+        region = labels.astype(bool, copy=False).reshape(-1, *sides)
+        return namespace(region).broadcast_to(region, self.values.shape)
+
+    def _name(self, index: int) -> str:
+        place = ", ".join(str(n) for n in np.unravel_index(index, self.leading or (1,)))
+        return f"{self._noun} {place}" if self.leading else f"the {self._noun}"
+
+    def _stack(self, items: slice) -> Stack:
+        values = self.values[items]
+        mask = None if self._mask is None else self._mask[items]
+        if values.size <= self.backend.resident_voxels:
+            values = self.backend.asarray(values)
+            mask = None if mask is None else self.backend.asarray(mask, bool)
+        names = _Names(self._name, range(items.start, items.stop))
+        return Stack(self.backend, names, values, mask, whole_box(values.shape[1:]))
+
+    def apply(
+        self,
+        function: Callable[[Stack], Iterable[Piece]],
+        outputs: Sequence[tuple[tuple[int, ...], Any]],
+        effort: int = 1,
+    ) -> list[Array]:
+        """Run `function` on the items a few at a time, and gather its pieces where the input lay.
+
+        `outputs` gives each output's shape for one item, and its type.
+        """
+        count, backend = len(self.values), self.backend
+        voxels = math.prod(self.values.shape[1:])
+        size = max(voxels, *(math.prod(shape) for shape, _ in outputs))
+        ways = backend.ways() if effort * count * voxels >= backend.batch_voxels else 1
+        runs = split(slice(0, count), backend.batch_voxels // size, ways)
+        results = [self._xp.empty((count, *shape), dtype) for shape, dtype in outputs]
+
+        def fill(items: slice) -> None:
+            for place, parts in function(self._stack(items)):
+                for index, part in enumerate(parts):
+                    here = self._xp.asarray(part) if on_device(results[index]) else to_host(part)
+                    if here.shape == results[index].shape:
+                        results[index] = here
+                    else:
+                        results[index][items, place] = here
+
+        # A large volume keeps every thread busy with its own slabs.
+        for _ in (map if voxels > backend.slab_voxels else backend.map)(fill, runs):
+            pass
+        return results
+
+
+class _Names(Sequence[str]):
+    """Names made on demand, since only an error needs one and a batch may be thousands."""
+
+    def __init__(self, name: Callable[[int], str], indices: range) -> None:
+        self._name, self._indices = name, indices
+
+    def __len__(self) -> int:
+        return len(self._indices)
+
+    def __getitem__(self, key: Any) -> Any:
+        chosen = self._indices[key]
+        return _Names(self._name, chosen) if isinstance(chosen, range) else self._name(chosen)

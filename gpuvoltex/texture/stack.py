@@ -1,0 +1,101 @@
+"""Volumes of one shape, read onto a backend slab by slab from wherever they lie."""
+
+import math
+import threading
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gpuvoltex.backends.protocol import Backend, PerVolume, merge_surveys
+from gpuvoltex.core import paging
+from gpuvoltex.core.arrays import Array, working_dtype
+from gpuvoltex.core.errors import SampleError
+from gpuvoltex.core.regions import Box
+from gpuvoltex.core.slabs import split
+
+_WORTH_A_THREAD = 2**17
+"""Voxels of light work, below which handing it to another thread costs more than it saves."""
+_THICK_ENOUGH = 16
+"""Planes in a slab beside which its halo is a small cost."""
+
+
+class Survey(NamedTuple):
+    least: PerVolume
+    greatest: PerVolume
+    voxels: PerVolume
+    nans: PerVolume
+    infinities: PerVolume
+
+
+@dataclass(frozen=True)
+class Stack:
+    """(n, z, y, x) values and their bool mask, on the backend unless they are too large."""
+
+    backend: Backend
+    names: Sequence[str]
+    values: Array
+    mask: Array | None
+    core: Box
+    """A box that holds every volume's region."""
+    _turned: dict[tuple[int, int], Array] = field(default_factory=dict, init=False)
+    _turning: Any = field(default_factory=threading.Lock, init=False)
+
+    def __len__(self) -> int:
+        return len(self.names)
+
+    @property
+    def shape(self) -> tuple[int, int, int]:
+        return self.values.shape[1:]
+
+    def only(self, volumes: slice) -> Self:
+        shared = "backend", "core", "_turned", "_turning"
+        own = {name: item for name, item in vars(self).items() if name not in shared}
+        return replace(
+            self, **{name: item[volumes] for name, item in own.items() if item is not None}
+        )
+
+    def slabs(self, axis: int = 0, span: slice | None = None, effort: int = 1) -> list[slice]:
+        """Runs of planes across an axis, that cover `span` or else the regions.
+
+        `effort` is roughly how much dearer a voxel is than in counting pairs.
+        """
+        backend, span = self.backend, span or self.core[axis]
+        plane = len(self) * math.prod(self.shape) // self.shape[axis]
+        thickness = max(backend.slab_voxels // plane, min(backend.room // plane, _THICK_ENOUGH))
+        worthwhile = effort * plane * (span.stop - span.start) // _WORTH_A_THREAD
+        return split(span, thickness, max(min(backend.ways(), worthwhile), 1))
+
+    def values_in(self, planes: slice, axis: int = 0) -> Array:
+        """These planes on the backend, with their axis first after the batch's."""
+        return self._fetch(self.values, planes, axis, working_dtype(self.values.dtype))
+
+    def mask_in(self, planes: slice, axis: int = 0) -> Array | None:
+        return None if self.mask is None else self._fetch(self.mask, planes, axis, bool)
+
+    def _fetch(self, volumes: Array, planes: slice, axis: int, dtype: Any) -> Array:
+        order = axis, *(other for other in range(3) if other != axis)
+        if len(self) == 1 and paging.is_paged(volumes):
+            with self._turning:
+                if (key := (id(volumes), axis)) not in self._turned:
+                    self._turned[key] = paging.plane_major(volumes[0].transpose(order))
+            slab = np.array(self._turned[key][None, planes], dtype, order="C")
+            paging.release(self._turned[key])
+            return self.backend.asarray(slab)
+        slab = self.backend.asarray(volumes[(slice(None),) * (axis + 1) + (planes,)], dtype)
+        turned = slab.transpose(0, *(other + 1 for other in order))
+        return self.backend.xp.ascontiguousarray(turned)
+
+    def survey(self) -> Survey:
+        def part(planes: slice) -> NDArray[np.float64]:
+            return self.backend.survey(self.values_in(planes), self.mask_in(planes))
+
+        # A survey is too quick to share out unless the volume is in slabs anyway.
+        parts = list(self.backend.map(part, self.slabs(span=slice(0, self.shape[0]), effort=0)))
+        return Survey(*(parts[0] if len(parts) == 1 else merge_surveys(np.stack(parts))).T)
+
+    def refuse(self, faulty: NDArray[np.bool_], cause: str) -> None:
+        if faulty.any():
+            raise SampleError(self.names[int(faulty.argmax())], cause)

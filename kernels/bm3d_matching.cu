@@ -1,0 +1,75 @@
+// BM3D's block matching. A thread sums one cell's distances, and the four cells of a block meet
+// in shared memory, so a tile of STRIP x STRIP cells matches one block fewer each way.
+
+constexpr int SIDE = STRIP * CELL + 2 * REACH;
+// Columns are dealt into CELL phases, and rows are padded, so that a warp reads 32 banks.
+constexpr int PHASE = SIDE / CELL, PITCH = SIDE + 4;
+constexpr int ROUND = 8;  // Candidates between two barriers.
+constexpr int RANK = (1 << RANK_BITS) - 1;
+
+static_assert(THREADS == STRIP * STRIP && CANDIDATES % ROUND == 0, "one thread for each cell");
+
+__device__ inline int dealt(int x) { return x % CELL * PHASE + x / CELL; }
+
+// `groups` is (images, rows, columns, GROUP): ranks in `search`, the most alike first.
+KERNEL match_blocks(const float* __restrict__ images, int height, int width,
+                    const int* __restrict__ search, unsigned short* __restrict__ groups) {
+    __shared__ float tile[SIDE * PITCH], cells[ROUND][THREADS];
+    constexpr int SPAN = (STRIP - 1) * CELL, SHIFTS = CELL / STEP;
+    int image = blockIdx.x;
+    int left = take_digit(image, SHIFTS) * STEP, top = take_digit(image, SHIFTS) * STEP;
+    left += take_digit(image, pieces(width - BLOCK + 1, SPAN)) * SPAN;
+    top += take_digit(image, pieces(height - BLOCK + 1, SPAN)) * SPAN;
+
+    const float* pixels = images + (int64)image * height * width;
+    for (int at = threadIdx.x; at < SIDE * SIDE; at += THREADS) {
+        const int y = top - REACH + at / SIDE, x = left - REACH + at % SIDE;
+        const bool within = (unsigned)y < height && (unsigned)x < width;
+        tile[at / SIDE * PITCH + dealt(at % SIDE)] = within ? pixels[y * width + x] : FAR;
+    }
+    __syncthreads();
+
+    const int cell_y = threadIdx.x / STRIP, cell_x = threadIdx.x % STRIP;
+    const int y = top + cell_y * CELL, x = left + cell_x * CELL;
+    const bool has_cell = y <= height - CELL && x <= width - CELL;
+    const bool has_block =
+        cell_y < STRIP - 1 && cell_x < STRIP - 1 && y <= height - BLOCK && x <= width - BLOCK;
+    const float* corner = tile + (REACH + cell_y * CELL) * PITCH + cell_x;
+    float own[CELL][CELL];
+    for (int u = 0; u < CELL; ++u)
+        for (int v = 0; v < CELL; ++v) own[u][v] = corner[v * PITCH + dealt(REACH + u)];
+    int best[GROUP];
+    for (int member = 0; member < GROUP; ++member) best[member] = 0x7fffffff;
+
+    for (int first = 0; first < CANDIDATES; first += ROUND) {
+        for (int n = 0; has_cell && n < ROUND; ++n) {
+            const int dy = search[2 * (first + n)], dx = search[2 * (first + n) + 1];
+            float distance = 0;
+            for (int u = 0; u < CELL; ++u) {
+                const float* column = corner + dy * PITCH + dealt(REACH + dx + u);
+                for (int v = 0; v < CELL; ++v) {
+                    const float difference = own[u][v] - column[v * PITCH];
+                    distance = fmaf(difference, difference, distance);
+                }
+            }
+            cells[n][threadIdx.x] = distance;
+        }
+        __syncthreads();
+        for (int n = 0; has_block && n < ROUND; ++n) {
+            const float* cell = cells[n] + threadIdx.x;
+            const float distance = (cell[0] + cell[1]) + (cell[STRIP] + cell[STRIP + 1]);
+            const int key = (__float_as_int(distance) & ~RANK) | (first + n);
+#pragma unroll
+            for (int member = GROUP - 1; member > 0; --member)
+                best[member] = min(best[member], max(best[member - 1], key));
+            best[0] = min(best[0], key);
+        }
+        __syncthreads();
+    }
+
+    if (!has_block) return;
+    const int rows = (height - BLOCK) / STEP + 1, columns = (width - BLOCK) / STEP + 1;
+    unsigned short* group = groups + (((int64)image * rows + y / STEP) * columns + x / STEP) * GROUP;
+#pragma unroll
+    for (int member = 0; member < GROUP; ++member) group[member] = best[member] & RANK;
+}

@@ -1,0 +1,69 @@
+// Put in front of every kernel file. Names in capitals that are not defined in a file come from
+// gpuvoltex/backends/cuda/launch.py, which takes them from where the CPU loops do.
+// Grids have one dimension, because the other two stop at 65,535 blocks.
+
+typedef long long int64;
+typedef unsigned long long uint64;
+
+#define KERNEL extern "C" __global__ void __launch_bounds__(THREADS)
+
+constexpr int WARP = 32;
+constexpr int WARPS = THREADS / WARP;
+constexpr unsigned ALL_LANES = 0xffffffffu;
+
+// Takes the lowest digit off a block's number, in a base of `count`.
+__device__ inline int take_digit(int& number, int count) {
+    const int digit = number % count;
+    number /= count;
+    return digit;
+}
+
+__device__ inline int pieces(int length, int piece) { return (length - 1) / piece + 1; }
+
+__device__ inline int clamp(int index, int length) { return min(max(index, 0), length - 1); }
+
+// A block's share of a batch of items that each have `size` elements: one CHUNK of one item.
+struct Chunk {
+    int item;
+    int64 origin;     // of the item, in the batch
+    int first, stop;  // within the item
+
+    __device__ Chunk(int block, int size) {
+        first = take_digit(block, pieces(size, CHUNK)) * CHUNK;
+        stop = first + min(CHUNK, size - first);
+        item = block;
+        origin = (int64)item * size;
+    }
+};
+
+// Combines every thread's value in a fixed order, and gives each thread the result.
+template <typename Combine>
+__device__ inline double block_reduce(double value, double (&partial)[WARPS], Combine combine) {
+    for (int gap = WARP / 2; gap > 0; gap /= 2)
+        value = combine(value, __shfl_xor_sync(ALL_LANES, value, gap));
+    if (threadIdx.x % WARP == 0) partial[threadIdx.x / WARP] = value;
+    __syncthreads();
+    value = partial[0];
+    for (int warp = 1; warp < WARPS; ++warp) value = combine(value, partial[warp]);
+    __syncthreads();
+    return value;
+}
+
+__device__ inline double block_sum(double value, double (&partial)[WARPS]) {
+    return block_reduce(value, partial, [](double a, double b) { return a + b; });
+}
+
+// Blocks count in 32 bits, the only width that shared memory adds natively, and merge into 64.
+__device__ inline void clear_tally(unsigned* tally, int size) {
+    for (int bin = threadIdx.x; bin < size; bin += THREADS) tally[bin] = 0;
+    __syncthreads();
+}
+
+__device__ inline void add_count(int64* total, int64 count) {
+    if (count) atomicAdd((uint64*)total, (uint64)count);
+}
+
+__device__ inline void merge_tally(const unsigned* tally, int size, int64* totals) {
+    __syncthreads();
+    for (int bin = threadIdx.x; bin < size; bin += THREADS) add_count(totals + bin, tally[bin]);
+}

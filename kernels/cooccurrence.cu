@@ -1,0 +1,65 @@
+// Counting levels, and pairs of levels.
+
+KERNEL histogram(const short* __restrict__ quantized, int size, int levels, int64* counts) {
+    __shared__ unsigned tally[MAX_LEVELS];
+    const Chunk chunk(blockIdx.x, size);
+    clear_tally(tally, levels);
+    for (int index = chunk.first + threadIdx.x; index < chunk.stop; index += THREADS) {
+        const int level = quantized[chunk.origin + index];
+        if (level != OUTSIDE) atomicAdd(tally + level, 1u);
+    }
+    merge_tally(tally, levels, counts + (int64)chunk.item * levels);
+}
+
+// A block takes one chunk of the owned planes through up to `together` offsets, whose matrices
+// share its TALLY_CELLS. With TALLY_CELLS 0, a matrix is too large and is counted where it lies.
+KERNEL count_pairs(const short* __restrict__ quantized, int depth, int height, int width,
+                   int owned, const int* __restrict__ offsets, int offset_count, int together,
+                   int levels, bool symmetric, int64* counts) {
+    __shared__ unsigned tally[TALLY_CELLS + 1];
+    __shared__ int4 steps[MOST_TOGETHER];  // (dx, dy, dz, the stride that they make)
+    int block = blockIdx.x;
+    const int first_offset = take_digit(block, pieces(offset_count, together)) * together;
+    const int taken = min(together, offset_count - first_offset);
+    const Chunk chunk(block, owned * height * width);
+    const short* volume = quantized + (int64)chunk.item * depth * height * width;
+    const int cells = levels * levels;
+    int64* matrices = counts + ((int64)chunk.item * offset_count + first_offset) * cells;
+
+    if (threadIdx.x < taken) {
+        const int* offset = offsets + 3 * (first_offset + threadIdx.x);
+        const int dz = offset[0], dy = offset[1], dx = offset[2];
+        steps[threadIdx.x] = make_int4(dx, dy, dz, (dz * height + dy) * width + dx);
+    }
+    clear_tally(tally, TALLY_CELLS ? taken * cells : 0);
+
+    for (int index = chunk.first + threadIdx.x; index < chunk.stop; index += THREADS) {
+        const int level = volume[index];
+        if (level == OUTSIDE) continue;
+        int z = index;
+        const int x = take_digit(z, width), y = take_digit(z, height);
+#pragma unroll 3
+        for (int n = 0; n < taken; ++n) {
+            const int4 step = steps[n];
+            const bool within = (unsigned)(x + step.x) < width &&
+                                (unsigned)(y + step.y) < height && z + step.z < depth;
+            const int other = within ? volume[index + step.w] : OUTSIDE;
+            if (other == OUTSIDE) continue;
+            if (TALLY_CELLS) {
+                atomicAdd(tally + n * cells + level * levels + other, 1u);
+            } else {
+                add_count(matrices + n * cells + level * levels + other, 1);
+                if (symmetric) add_count(matrices + n * cells + other * levels + level, 1);
+            }
+        }
+    }
+
+    if (!TALLY_CELLS) return;
+    __syncthreads();
+    for (int cell = threadIdx.x; cell < taken * cells; cell += THREADS) {
+        int n = cell;
+        const int j = take_digit(n, levels), i = take_digit(n, levels);
+        const unsigned mirror = symmetric ? tally[n * cells + j * levels + i] : 0;
+        add_count(matrices + cell, tally[cell] + mirror);
+    }
+}

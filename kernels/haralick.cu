@@ -1,0 +1,191 @@
+// Haralick's fourteen measures, a block for each matrix of COUNT.
+// A thread takes every THREADS-th row, column or diagonal, so that empty levels at the top
+// change no sum.
+
+typedef double Partial[WARPS];
+
+#define FOR_OWN(index, size) for (int index = threadIdx.x; index < (size); index += THREADS)
+
+struct Moments {
+    double mean, variance, entropy;
+    int taken;
+};
+
+// Of a distribution over 0, 1, ... A thread reads only the shares that FOR_OWN gives it.
+__device__ Moments moments(const double* shares, int size, Partial& partial) {
+    double mean = 0, variance = 0, entropy = 0;
+    int taken = 0;
+    FOR_OWN(value, size) mean += value * shares[value];
+    mean = block_sum(mean, partial);
+    FOR_OWN(value, size) {
+        if (shares[value] == 0) continue;
+        variance += (value - mean) * (value - mean) * shares[value];
+        entropy -= shares[value] * log2(shares[value]);
+        ++taken;
+    }
+    taken = block_sum(taken, partial);
+    return {mean, block_sum(variance, partial), block_sum(taken > 1 ? entropy : 0, partial), taken};
+}
+
+__device__ inline double line_sum(const COUNT* first, int length, int stride) {
+    double sum = 0;
+    for (int n = 0; n < length; ++n) sum += first[n * stride];
+    return sum;
+}
+
+__device__ inline double line_dot(const COUNT* first, int length, int stride, const double* with) {
+    double sum = 0;
+    for (int n = 0; n < length; ++n) sum += first[n * stride] * with[n];
+    return sum;
+}
+
+// Whether a tridiagonal matrix has an eigenvalue above `bound`; `beside` holds squares.
+__device__ bool exceeds(double bound, const double* diagonal, const double* beside, int size) {
+    double pivot = bound - diagonal[0];
+    for (int k = 1; k < size && pivot > 0; ++k) pivot = bound - diagonal[k] - beside[k - 1] / pivot;
+    return pivot <= 0;
+}
+
+// Each thread tries one cut of what is left of [0, 1].
+__device__ double largest_eigenvalue(const double* diagonal, const double* beside, int size,
+                                     Partial& partial) {
+    double low = 0;
+    for (double span = 1.0 / (THREADS + 1); span > 1e-17; span /= THREADS + 1) {
+        const bool above = exceeds(low + (threadIdx.x + 1) * span, diagonal, beside, size);
+        low += block_sum(above, partial) * span;
+    }
+    return low;
+}
+
+// Lanczos' method on the Gram matrix of p / sqrt(rows columns), less its first singular pair.
+__device__ double second_singular_value(const COUNT* matrix, int levels, double pairs,
+                                        const double* rows, const double* columns, int side,
+                                        double* work, Partial& partial) {
+    double *vector = work, *previous = work + levels;
+    double *scaled = work + 2 * levels, *image = work + 3 * levels;
+    double *diagonal = work + 4 * levels, *beside = diagonal + 4 * levels + LANCZOS_FIRST_CHECK;
+    double square = 0;
+    FOR_OWN(j, levels) {
+        const double scattered = (j + 1) * (j + 1) * LANCZOS_SEED;
+        vector[j] = columns[j] > 0 ? scattered - floor(scattered) - 0.5 : 0;
+        previous[j] = 0;
+        square += vector[j] * vector[j];
+    }
+    double length = sqrt(block_sum(square, partial)), value = -1;
+
+    for (int steps = 1, next_check = LANCZOS_FIRST_CHECK;; ++steps) {
+        double along_first = 0, alpha = 0;
+        FOR_OWN(j, levels) {
+            vector[j] /= length;
+            scaled[j] = columns[j] > 0 ? vector[j] / sqrt(columns[j]) : 0;
+            along_first += scaled[j] * columns[j];
+        }
+        along_first = block_sum(along_first, partial);
+        FOR_OWN(i, levels) {
+            const COUNT* row = matrix + i * levels;
+            image[i] = rows[i] > 0 ? line_dot(row, levels, 1, scaled) / (pairs * rows[i]) : 0;
+        }
+        __syncthreads();
+        FOR_OWN(j, levels) {
+            if (columns[j] == 0) continue;
+            const double product = line_dot(matrix + j, levels, levels, image) / pairs;
+            const double gram = (product - columns[j] * along_first) / sqrt(columns[j]);
+            previous[j] = gram - length * previous[j];
+            alpha += previous[j] * vector[j];
+        }
+        alpha = block_sum(alpha, partial);
+        square = 0;
+        FOR_OWN(j, levels) {
+            const double next = previous[j] - alpha * vector[j];
+            previous[j] = vector[j];
+            vector[j] = next;
+            square += next * next;
+        }
+        square = block_sum(square, partial);
+        length = sqrt(square);
+        if (threadIdx.x == 0) diagonal[steps - 1] = alpha, beside[steps - 1] = square;
+
+        const bool exhausted = !(length >= LANCZOS_EXHAUSTED);
+        if (steps < next_check && !exhausted) continue;
+        __syncthreads();
+        const double bound = (value + LANCZOS_TOLERANCE) * (value + LANCZOS_TOLERANCE);
+        if (value >= 0 && !exceeds(bound, diagonal, beside, steps)) return value;
+        value = sqrt(largest_eigenvalue(diagonal, beside, steps, partial));
+        if (exhausted || steps >= 2 * side) return value;
+        next_check *= 2;
+    }
+}
+
+// Each matrix has `work_size` of `work`: 5 * levels, and for `mcc` the room that Lanczos takes.
+KERNEL haralick(const COUNT* __restrict__ counts, int levels, bool mcc, double* work,
+                int work_size, double* __restrict__ measures) {
+    __shared__ Partial partial;
+    const COUNT* matrix = counts + (int64)blockIdx.x * levels * levels;
+    double* rows = work + (int64)blockIdx.x * work_size;
+    double *columns = rows + levels, *differences = rows + 2 * levels, *sums = rows + 3 * levels;
+    double* out = measures + blockIdx.x * 14LL;
+    const double nan = __int_as_float(0x7fc00000);
+
+    double pairs = 0;
+    FOR_OWN(k, levels) pairs += columns[k] = line_sum(matrix + k, levels, levels);
+    pairs = block_sum(pairs, partial);
+    if (pairs == 0) {
+        FOR_OWN(measure, 14) out[measure] = nan;
+        return;
+    }
+    double contrast = 0, homogeneity = 0;
+    FOR_OWN(k, levels) {
+        columns[k] /= pairs;
+        rows[k] = line_sum(matrix + k * levels, levels, 1) / pairs;
+        const double below = k ? line_sum(matrix + k * levels, levels - k, levels + 1) : 0;
+        differences[k] = (line_sum(matrix + k, levels - k, levels + 1) + below) / pairs;
+        contrast += k * k * differences[k];
+        homogeneity += differences[k] / (1 + k * k);
+    }
+    FOR_OWN(k, 2 * levels - 1) {
+        const int top = max(k - levels + 1, 0), length = min(k, levels - 1) - top + 1;
+        sums[k] = line_sum(matrix + top * levels + k - top, length, levels - 1) / pairs;
+    }
+    contrast = block_sum(contrast, partial);
+    homogeneity = block_sum(homogeneity, partial);
+    const Moments row = moments(rows, levels, partial), column = moments(columns, levels, partial);
+    const Moments sum = moments(sums, 2 * levels - 1, partial);
+    const Moments difference = moments(differences, levels, partial);
+
+    double energy = 0, covariance = 0, information = 0;
+    for (int i = threadIdx.x / WARP; i < levels; i += WARPS) {
+        for (int j = threadIdx.x % WARP; j < levels; j += WARP) {
+            const double share = matrix[i * levels + j] / pairs;
+            if (share == 0) continue;
+            energy += share * share;
+            covariance += (i - row.mean) * (j - column.mean) * share;
+            information += share * log2(share / (rows[i] * columns[j]));
+        }
+    }
+    energy = block_sum(energy, partial);
+    covariance = block_sum(covariance, partial);
+    const int side = min(row.taken, column.taken);
+    const bool flat = side == 1;
+    information = flat ? 0 : fmax(block_sum(information, partial), 0.0);
+    const double maximal_correlation =
+        !mcc   ? nan
+        : flat ? 1
+               : second_singular_value(matrix, levels, pairs, rows, columns, side,
+                                       rows + 5 * levels, partial);
+
+    if (threadIdx.x != 0) return;
+    out[0] = energy;
+    out[1] = row.entropy + column.entropy - information;
+    out[2] = flat ? 1 : covariance / sqrt(row.variance * column.variance);
+    out[3] = contrast;
+    out[4] = homogeneity;
+    out[5] = row.variance;
+    out[6] = sum.mean + 2;  // The formulas number levels from 1.
+    out[7] = sum.entropy;
+    out[8] = sum.variance;
+    out[9] = difference.entropy;
+    out[10] = difference.variance;
+    out[11] = flat ? 0 : -information / fmax(row.entropy, column.entropy);
+    out[12] = sqrt(-expm1(-2 * information));
+    out[13] = maximal_correlation;
+}

@@ -1,0 +1,63 @@
+// From a volume's own values to its range, its levels and its unit scale.
+// VOXEL is the values' type, and REAL the cheapest floating type that holds them as float64 does.
+
+// NaN becomes `low`.
+__device__ inline double clipped(double value, double low, double high) {
+    return fmin(fmax(value, low), high);
+}
+
+// Each block writes the five SURVEY_FIELDS of its chunk.
+KERNEL survey(const VOXEL* __restrict__ values, const bool* __restrict__ mask, int size,
+              double* __restrict__ found) {
+    __shared__ double partial[WARPS];
+    const Chunk chunk(blockIdx.x, size);
+    const REAL infinity = __int_as_float(0x7f800000);
+    REAL least = infinity, greatest = -infinity;
+    int voxels = 0, nans = 0, infinities = 0;
+    for (int index = chunk.first + threadIdx.x; index < chunk.stop; index += THREADS) {
+        const REAL value = values[chunk.origin + index];
+        infinities += value == infinity || value == -infinity;
+        if (mask && !mask[chunk.origin + index]) continue;
+        if (value < least) least = value;
+        if (value > greatest) greatest = value;
+        voxels += value == value;
+        nans += value != value;
+    }
+    const double fields[] = {
+        block_reduce(least, partial, [](double a, double b) { return fmin(a, b); }),
+        block_reduce(greatest, partial, [](double a, double b) { return fmax(a, b); }),
+        block_sum(voxels, partial),
+        block_sum(nans, partial),
+        block_sum(infinities, partial),
+    };
+    if (threadIdx.x == 0)
+        for (int field = 0; field < 5; ++field) found[blockIdx.x * 5LL + field] = fields[field];
+}
+
+// `table` has a row of (low, high, start, width) for each volume.
+KERNEL quantize(const VOXEL* __restrict__ values, const bool* __restrict__ mask, int size,
+                const double* __restrict__ table, double factor, double shift, int top,
+                int overflow, short* __restrict__ quantized) {
+    const Chunk chunk(blockIdx.x, size);
+    const double* row = table + 4LL * chunk.item;
+    const double low = row[0], high = row[1], start = row[2], width = row[3];
+    for (int index = chunk.first + threadIdx.x; index < chunk.stop; index += THREADS) {
+        const int64 at = chunk.origin + index;
+        const double value = values[at];
+        const double place = factor * (clipped(value, low, high) - start) / width + shift;
+        const bool inside = value == value && (!mask || mask[at]);
+        quantized[at] = !inside ? OUTSIDE : place < top + 1 ? (int)place : overflow;
+    }
+}
+
+// `ranges` has a row of (low, high) for each volume.
+KERNEL rescale(const VOXEL* __restrict__ values, int size, const double* __restrict__ ranges,
+               float* __restrict__ unit) {
+    const Chunk chunk(blockIdx.x, size);
+    const double low = ranges[2LL * chunk.item], high = ranges[2LL * chunk.item + 1];
+    const double width = high > low ? high - low : 1;
+    for (int index = chunk.first + threadIdx.x; index < chunk.stop; index += THREADS) {
+        const int64 at = chunk.origin + index;
+        unit[at] = (clipped(values[at], low, high) - low) / width;
+    }
+}
