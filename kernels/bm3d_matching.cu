@@ -1,20 +1,21 @@
 // BM3D's block matching. A thread sums one cell's distances, and the four cells of a block meet
 // in shared memory, so a tile of STRIP x STRIP cells matches one block fewer each way.
 
-constexpr int SIDE = STRIP * CELL + 2 * REACH;
+constexpr int SIDE = STRIP * CELL + 2 * HALO;
 // Columns are dealt into CELL phases, and rows are padded, so that a warp reads 32 banks.
 constexpr int PHASE = SIDE / CELL, PITCH = SIDE + 4;
-constexpr int ROUND = 8;  // Candidates between two barriers.
+constexpr int HEATS = CANDIDATES / HEAT;
+constexpr int ROUND = 2;  // Heats between two barriers.
 constexpr int RANK = (1 << RANK_BITS) - 1;
 
-static_assert(THREADS == STRIP * STRIP && CANDIDATES % ROUND == 0, "one thread for each cell");
+static_assert(THREADS == STRIP * STRIP && HEATS % ROUND == 0, "one thread for each cell");
 
-__device__ inline int dealt(int x) { return x % CELL * PHASE + x / CELL; }
+__device__ inline int dealt(unsigned x) { return x % CELL * PHASE + x / CELL; }
 
 // `groups` is (images, rows, columns, GROUP): ranks in `search`, the most alike first.
 KERNEL match_blocks(const float* __restrict__ images, int height, int width,
                     const int* __restrict__ search, unsigned short* __restrict__ groups) {
-    __shared__ float tile[SIDE * PITCH], cells[ROUND][THREADS];
+    __shared__ float tile[SIDE * PITCH], cells[ROUND * HEAT][THREADS];
     constexpr int SPAN = (STRIP - 1) * CELL, SHIFTS = CELL / STEP;
     int image = blockIdx.x;
     int left = take_digit(image, SHIFTS) * STEP, top = take_digit(image, SHIFTS) * STEP;
@@ -23,7 +24,7 @@ KERNEL match_blocks(const float* __restrict__ images, int height, int width,
 
     const float* pixels = images + (int64)image * height * width;
     for (int at = threadIdx.x; at < SIDE * SIDE; at += THREADS) {
-        const int y = top - REACH + at / SIDE, x = left - REACH + at % SIDE;
+        const int y = top - HALO + at / SIDE, x = left - HALO + at % SIDE;
         const bool within = (unsigned)y < height && (unsigned)x < width;
         tile[at / SIDE * PITCH + dealt(at % SIDE)] = within ? pixels[y * width + x] : FAR;
     }
@@ -34,31 +35,34 @@ KERNEL match_blocks(const float* __restrict__ images, int height, int width,
     const bool has_cell = y <= height - CELL && x <= width - CELL;
     const bool has_block =
         cell_y < STRIP - 1 && cell_x < STRIP - 1 && y <= height - BLOCK && x <= width - BLOCK;
-    const float* corner = tile + (REACH + cell_y * CELL) * PITCH + cell_x;
+    const float* corner = tile + (HALO + cell_y * CELL) * PITCH + cell_x;
     float own[CELL][CELL];
     for (int u = 0; u < CELL; ++u)
-        for (int v = 0; v < CELL; ++v) own[u][v] = corner[v * PITCH + dealt(REACH + u)];
+        for (int v = 0; v < CELL; ++v) own[u][v] = corner[v * PITCH + dealt(HALO + u)];
     int best[GROUP];
     for (int member = 0; member < GROUP; ++member) best[member] = 0x7fffffff;
 
-    for (int first = 0; first < CANDIDATES; first += ROUND) {
-        for (int n = 0; has_cell && n < ROUND; ++n) {
-            const int dy = search[2 * (first + n)], dx = search[2 * (first + n) + 1];
-            float distance = 0;
+    for (int first = 0; first < HEATS; first += ROUND) {
+        for (int n = 0; has_cell && n < ROUND * HEAT; ++n) {
+            const int* offset = search + 2 * (n % HEAT * HEATS + first + n / HEAT);
+            float columns[CELL] = {};
             for (int u = 0; u < CELL; ++u) {
-                const float* column = corner + dy * PITCH + dealt(REACH + dx + u);
+                const float* column = corner + offset[0] * PITCH + dealt(HALO + offset[1] + u);
                 for (int v = 0; v < CELL; ++v) {
                     const float difference = own[u][v] - column[v * PITCH];
-                    distance = fmaf(difference, difference, distance);
+                    columns[u] = fmaf(difference, difference, columns[u]);
                 }
             }
-            cells[n][threadIdx.x] = distance;
+            cells[n][threadIdx.x] = (columns[0] + columns[1]) + (columns[2] + columns[3]);
         }
         __syncthreads();
-        for (int n = 0; has_block && n < ROUND; ++n) {
-            const float* cell = cells[n] + threadIdx.x;
-            const float distance = (cell[0] + cell[1]) + (cell[STRIP] + cell[STRIP + 1]);
-            const int key = (__float_as_int(distance) & ~RANK) | (first + n);
+        for (int heat = 0; has_block && heat < ROUND; ++heat) {
+            int key = 0x7fffffff;
+            for (int entrant = 0; entrant < HEAT; ++entrant) {
+                const float* cell = cells[heat * HEAT + entrant] + threadIdx.x;
+                const float distance = (cell[0] + cell[1]) + (cell[STRIP] + cell[STRIP + 1]);
+                key = min(key, (__float_as_int(distance) & ~RANK) | (entrant * HEATS + first + heat));
+            }
 #pragma unroll
             for (int member = GROUP - 1; member > 0; --member)
                 best[member] = min(best[member], max(best[member - 1], key));

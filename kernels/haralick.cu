@@ -49,8 +49,9 @@ __device__ bool exceeds(double bound, const double* diagonal, const double* besi
 // Each thread tries one cut of what is left of [0, 1].
 __device__ double largest_eigenvalue(const double* diagonal, const double* beside, int size,
                                      Partial& partial) {
-    double low = 0;
-    for (double span = 1.0 / (THREADS + 1); span > 1e-17; span /= THREADS + 1) {
+    double low = 0, span = 1;
+    while (span > LANCZOS_TOLERANCE / 4 * sqrt(low) + 1e-16) {  // Its root is what counts.
+        span /= THREADS + 1;
         const bool above = exceeds(low + (threadIdx.x + 1) * span, diagonal, beside, size);
         low += block_sum(above, partial) * span;
     }

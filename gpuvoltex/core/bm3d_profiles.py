@@ -8,7 +8,7 @@ Users' tables and models depend on every number here: add a profile, never chang
 """
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,8 +17,14 @@ BLOCK = 8
 CELL = BLOCK // 2
 """Distances are summed over cells, each of which four blocks share."""
 
+HALO = 4 * CELL
+"""No search reaches further along an axis."""
+
 BASIC_GROUP = 8
 GROUP = 16
+
+HEAT = 3
+"""Candidates far apart meet in heats of this many, and only the winners are sorted."""
 
 RANK_BITS = 10
 """A candidate's rank replaces the low bits of its distance, so ties go to the nearer one."""
@@ -35,7 +41,9 @@ class Profile:
     step: int
     """Pixels between reference blocks: `CELL` or a divisor of it."""
     candidates: int
-    """How many of the nearest positions are searched; a multiple of `GROUP`."""
+    """How many of the nearest positions are searched; a multiple of `HEAT * GROUP`."""
+    dense_radius: int
+    """Beyond this, only the positions on a chequerboard or on an axis are candidates."""
     threshold: float
     """Of stage one, in units of sigma."""
     wiener_noise: float
@@ -44,19 +52,23 @@ class Profile:
     @cached_property
     def search(self) -> NDArray[np.int32]:
         """The candidates' (row, column) offsets, nearest first."""
-        square = (np.indices((41, 41), np.int32) - 20).reshape(2, -1).T
+        square = (np.indices([2 * HALO + 1] * 2, np.int32) - HALO).reshape(2, -1).T
+        # Far blocks overlap their neighbours so much that every other one will do.
+        sparse = (square.sum(axis=1) % 2 == 0) | (square == 0).any(axis=1)
+        square = square[sparse | ((square**2).sum(axis=1) <= self.dense_radius**2)]
         nearest = np.argsort((square**2).sum(axis=1), kind="stable")[: self.candidates]
+        assert len(nearest) == self.candidates, "the halo holds too few candidates"
         return np.ascontiguousarray(square[nearest])
 
     @cached_property
     def reach(self) -> int:
-        """The furthest that a candidate lies along either axis, in whole cells' pixels."""
-        return -(-int(np.abs(self.search).max()) // CELL) * CELL
+        """The furthest that a candidate lies along either axis."""
+        return int(np.abs(self.search).max())
 
 
 PROFILES = {
-    "default": Profile(step=4, candidates=432, threshold=2.8, wiener_noise=0.8),
-    "quality": Profile(step=2, candidates=864, threshold=2.8, wiener_noise=0.8),
+    "default": Profile(step=4, candidates=336, dense_radius=6, threshold=2.85, wiener_noise=0.75),
+    "quality": Profile(step=2, candidates=912, dense_radius=16, threshold=2.85, wiener_noise=0.75),
 }
 
 
@@ -65,6 +77,7 @@ def padded_side(side: int) -> int:
     return max(-(-side // CELL) * CELL, BLOCK + CELL)
 
 
+@lru_cache
 def mirrored(side: int) -> NDArray[np.int32]:
     """For each pixel along a padded side, the image's pixel that it shows."""
     return np.pad(np.arange(side, dtype=np.int32), (0, padded_side(side) - side), "symmetric")

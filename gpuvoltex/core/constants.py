@@ -43,7 +43,7 @@ HARALICK = (
     "mcc",
 )
 
-LANCZOS_FIRST_CHECK = 12
+LANCZOS_FIRST_CHECK = 16
 LANCZOS_TOLERANCE = 1e-9
 """`mcc` is an eigenvalue by Lanczos' method: steps double until it moves less than this,
 or until they are twice the matrix's side."""

@@ -49,7 +49,7 @@ def _interpolated(
 ) -> Cube:
     """2-D textures `gap` slices apart, blended linearly in between."""
     keys = np.array(
-        [shaped(_filtered_noise(rng, (side, side), **band)) for _ in range(side // gap + 2)], float
+        [shaped(_filtered_noise(rng, (side, side), **band)) for _ in range(side // gap + 3)], float
     )
     before, share = np.divmod(np.arange(side) + rng.integers(gap), gap)
     weight = (share / gap)[:, None, None]

@@ -40,7 +40,7 @@ _SHARED_CONSTANTS = {
     **_named(constants, "OUTSIDE MAX_LEVELS LANCZOS_FIRST_CHECK LANCZOS_TOLERANCE"),
     **_named(constants, "LANCZOS_EXHAUSTED LANCZOS_SEED"),
     **_named(stencils, "SOBEL_CORNER SOBEL_EDGE SOBEL_CENTRE RING_SAMPLES NON_UNIFORM"),
-    **_named(bm3d_profiles, "BLOCK CELL BASIC_GROUP GROUP RANK_BITS"),
+    **_named(bm3d_profiles, "BLOCK CELL BASIC_GROUP GROUP HALO HEAT RANK_BITS"),
     **dict(
         zip(["GAUSSIAN_FAR", "GAUSSIAN_NEAR", "GAUSSIAN_MIDDLE"], stencils.GAUSSIAN, strict=False)
     ),

@@ -56,7 +56,6 @@ def matching(profile: Profile) -> Program:
         MATCHING_STRIP**2,
         STRIP=MATCHING_STRIP,
         STEP=profile.step,
-        REACH=profile.reach,
         CANDIDATES=profile.candidates,
     )
 

@@ -15,10 +15,10 @@ from gpuvoltex.backends.numpy.jit import frozen, inline, loop, scratch
 from gpuvoltex.backends.numpy.simd import (
     LANES,
     Pointer,
+    Vector,
     advance,
     convert,
     every,
-    lane,
     load,
     pointer,
     splat,
@@ -29,6 +29,8 @@ from gpuvoltex.backends.numpy.triangles import UNUSED
 from gpuvoltex.core.directions import Offset, fits
 
 _CHUNK = 1024
+_SAMPLE = 13 * LANES
+_FLAT_SAMPLES = 3
 _LARGEST_TABLE = 2**19
 """Cells in a table of triples, beyond which its cache misses cost more than it saves."""
 
@@ -59,7 +61,7 @@ def count_pairs(
     padded = np.full(depth * plan.plane + plan.overhang, levels, np.uint16)
     table = scratch((side if triples else 1, side, stride), np.uint32)
     matrices = scratch((3, side, stride), np.uint32)
-    cells = scratch((2, _CHUNK), np.uint32)
+    cells = scratch((_CHUNK,), np.uint32)
     counts = np.zeros((volumes, len(offsets), levels, levels), np.int64)
     _count(frozen(quantized), owned, *plan, symmetric, padded, table, matrices, cells, counts)
     return counts
@@ -82,32 +84,43 @@ def _plan(shape: tuple[int, int, int], offsets: tuple[Offset, ...], triples: boo
 
 
 @inline
+def _wide(levels: Pointer, at: int) -> Vector:
+    return convert(load(levels, at), np.uint32)
+
+
+@inline
+def _is_flat(cells: Pointer, first: int) -> bool:
+    return every(load(cells, first) == cells[first])
+
+
+@inline
 def _count_triples(
     a: Pointer, b: Pointer, c: Pointer, size: int, table: NDArray[np.uint32], cells: Pointer
 ) -> None:
     layers, side, stride = table.shape
     a_stride = side * stride if layers > 1 else 0
-    counts, runs = pointer(table), advance(cells, _CHUNK)
+    counts = pointer(table)
     for start in range(0, size, _CHUNK):
-        mixed = flat = 0
-        for at in range(start, min(start + _CHUNK, size), LANES):
-            cell = (
-                convert(load(a, at), np.uint32) * a_stride
-                + convert(load(b, at), np.uint32) * stride
-                + convert(load(c, at), np.uint32)
-            )
-            # Background and plateaus are counted a vector at a time, sorted out with no branch.
-            same = every(cell == lane(cell, 0))
-            store(cells, mixed * LANES, cell)
-            runs[flat] = lane(cell, 0)
-            flat += same
-            mixed += 1 - same
-        for index in range(flat):
-            counts[runs[index]] += LANES
-        # Neighbours often share a cell and would wait for each other, so take distant ones in turn.
-        for index in range(mixed):
-            for part in range(LANES):
-                counts[cells[part * mixed + index]] += 1
+        length = min(_CHUNK, size - start)
+        for first in range(0, length, LANES):
+            at = start + first
+            store(cells, first, _wide(a, at) * a_stride + _wide(b, at) * stride + _wide(c, at))
+        # In background and on plateaus, single adds to one cell would wait for each other.
+        flat = 0
+        for first in range(0, length, _SAMPLE):
+            flat += _is_flat(cells, first)
+        if flat < _FLAT_SAMPLES:
+            part = length // LANES  # Distant voxels in turn, since neighbours often share a cell.
+            for first in range(part):
+                for lane in range(LANES):
+                    counts[cells[lane * part + first]] += 1
+            continue
+        for first in range(0, length, LANES):
+            if _is_flat(cells, first):
+                counts[cells[first]] += LANES
+            else:
+                for index in range(first, first + LANES):
+                    counts[cells[index]] += 1
 
 
 @inline

@@ -12,6 +12,7 @@ from gpuvoltex.backends.numpy.simd import (
     Pointer,
     Vector,
     advance,
+    align_stack,
     load,
     maximum,
     minimum,
@@ -149,6 +150,7 @@ def _gradient(
     azimuth: Field,
     elevation: Field,
 ) -> None:
+    align_stack()
     volumes, depth, height, width = unit.shape
     pitch = work.shape[2]
     room = (height + 2) * pitch

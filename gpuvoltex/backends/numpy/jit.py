@@ -20,17 +20,24 @@ from numpy.typing import DTypeLike, NDArray
 from gpuvoltex.core.files import replaced
 
 _CACHE_LINE = 64
+# No loop allocates, so none needs to count references, which would take a lock each time.
+_OPTIONS: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": False}
+_INTERNAL = {**_OPTIONS, "no_cpython_wrapper": True}
 
 
 def inline(function: Callable[..., Any]) -> Callable[..., Any]:
     """A helper that is compiled into the loops that call it."""
-    options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
-    return numba.njit(function, forceinline=True, error_model="numpy", **options)
+    return numba.njit(function, forceinline=True, **_INTERNAL)
+
+
+def subroutine(function: Callable[..., Any]) -> Callable[..., Any]:
+    """A large helper, which is slow to compile again inside each caller and gains nothing by it."""
+    return numba.njit(function, **_INTERNAL)
 
 
 def loop(function: Callable[..., Any]) -> Callable[..., Any]:
     """A loop that Python calls. It runs on one thread, without the GIL."""
-    compiled = numba.njit(function, nogil=True, error_model="numpy", no_cfunc_wrapper=True)
+    compiled = numba.njit(function, nogil=True, **_OPTIONS)
     with contextlib.suppress(RuntimeError):  # No folder is writable: compile in every process.
         compiled._cache = FunctionCache(function)
         compiled._cache._cache_file = _CodeFiles(Path(compiled._cache.cache_path), function)

@@ -31,7 +31,6 @@ from gpuvoltex.core.constants import (
 
 WORK_ROWS = 4
 _SECTIONS = np.arange(1, LANES + 1) / (LANES + 1)
-_ROUNDS = 16
 
 
 @inline
@@ -63,7 +62,7 @@ def _exceeded(bounds: Vector, diagonal: Pointer, beside: Pointer, size: int) -> 
 def _largest_eigenvalue(diagonal: Pointer, beside: Pointer, size: int) -> float:
     """Of a tridiagonal matrix with eigenvalues in [0, 1]; `beside` holds squares."""
     low, span = 0.0, 1.0
-    for _ in range(_ROUNDS):
+    while span > LANCZOS_TOLERANCE / 4 * math.sqrt(low) + 1e-16:  # Its root is what counts.
         exceeded = _exceeded(load(pointer(_SECTIONS), 0) * span + low, diagonal, beside, size)
         span /= LANES + 1
         low += exceeded * span

@@ -12,6 +12,7 @@ from gpuvoltex.backends.numpy.simd import (
     Vector,
     Vectors,
     advance,
+    align_stack,
     convert,
     load,
     pointer,
@@ -117,6 +118,7 @@ def _count(
     copies: NDArray[np.int64],
     counts: NDArray[np.int64],
 ) -> None:
+    align_stack()
     count, height, width = images.shape
     size, group = height * width, count // len(counts)
     pixels, inside, codes = pointer(image_copy), pointer(mask_copy), pointer(code_list)

@@ -1,7 +1,7 @@
 """Vectors of eight numbers for Numba, as generic LLVM IR that suits any processor.
 
 Vectors take Python's arithmetic, bit and comparison operators, with each other or with a
-scalar, which takes the vector's type. Memory is reached through bare pointers, which cost no
+scalar, which takes the vector's type. A block is eight vectors, and takes arithmetic row by row. Memory is reached through bare pointers, which cost no
 reference count and no check for a negative index: the caller keeps within bounds.
 """
 
@@ -14,11 +14,14 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
+from gpuvoltex.backends.numpy.jit import inline
+
 LANES = 8
 
 # What compiled helpers take and return. Only Numba can check these.
 Vector = Any
 Vectors = Any
+Block = Any
 Pointer = Any
 
 _INT32 = ir.IntType(32)
@@ -35,6 +38,19 @@ class _VectorModel(models.PrimitiveModel):
     def __init__(self, manager: Any, vector: _VectorType) -> None:
         element = manager.lookup(vector.dtype).get_value_type()
         super().__init__(manager, vector, ir.VectorType(element, LANES))
+
+
+class _BlockType(types.Type):
+    def __init__(self, row: _VectorType) -> None:
+        self.row, self.dtype = row, row.dtype
+        super().__init__(f"Block({row.dtype})")
+
+
+@register_model(_BlockType)
+class _BlockModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, block: _BlockType) -> None:
+        row = manager.lookup(block.row).get_value_type()
+        super().__init__(manager, block, ir.ArrayType(row, LANES))
 
 
 _MASK = _VectorType(types.boolean)
@@ -55,29 +71,37 @@ def _as_vector(context: Any, builder: Any, value: Any, given: Any, wanted: _Vect
 
 
 def _common(*operands: Any) -> Any:
-    """The one vector type among vectors and scalars, or None if these are something else."""
+    """The one type of the vectors or blocks among scalars, or None if these are something else."""
     vectors = {operand for operand in operands if not isinstance(operand, types.Number)}
-    if len(vectors) == 1 and isinstance(vector := vectors.pop(), _VectorType):
+    if len(vectors) == 1 and isinstance(vector := vectors.pop(), _VectorType | _BlockType):
         return vector
     return None
 
 
 def _define(function: Any, emit: Callable[..., Any], result: Any = None) -> None:
-    """Give a binary function its meaning on vectors."""
+    """Give a binary function its meaning on vectors and on blocks."""
 
-    @type_callable(function)
-    def _(_context: Any) -> Any:
-        return lambda left, right: _common(left, right) and (result or _common(left, right))
+    def typer(left: Any, right: Any) -> Any:
+        common = _common(left, right)
+        return result if result and isinstance(common, _VectorType) else None if result else common
 
-    @lower_builtin(function, _VectorType, _VectorType)
-    @lower_builtin(function, _VectorType, types.Number)
-    @lower_builtin(function, types.Number, _VectorType)
-    def _(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        vector = _common(*signature.args)
-        pairs = zip(values, signature.args, strict=True)
-        return emit(
-            builder, vector.dtype, *(_as_vector(context, builder, *p, vector) for p in pairs)
-        )
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        common, operands = _common(*signature.args), list(zip(values, signature.args, strict=True))
+        if isinstance(common, _VectorType):
+            return emit(builder, common.dtype, *(_as_vector(context, builder, *o, common) for o in operands))
+        pairs = zip(*(_rows(context, builder, *operand, common) for operand in operands), strict=True)
+        return cgutils.pack_array(builder, [emit(builder, common.dtype, *pair) for pair in pairs])
+
+    type_callable(function)(lambda _context: typer)
+    for kind in (_VectorType, _BlockType):
+        for operands in ((kind, kind), (kind, types.Number), (types.Number, kind)):
+            lower_builtin(function, *operands)(lower)
+
+
+def _rows(context: Any, builder: Any, value: Any, given: Any, wanted: _BlockType) -> list[Any]:
+    if given == wanted:
+        return cgutils.unpack_tuple(builder, value)
+    return [_as_vector(context, builder, value, given, wanted.row)] * LANES
 
 
 def _arithmetic(name: str) -> Callable[..., Any]:
@@ -140,6 +164,19 @@ def maximum(kept: Vector, other: Vector) -> Vector:
 
 _define(minimum, _extreme("<"))
 _define(maximum, _extreme(">"))
+
+
+@intrinsic
+def align_stack(_typing: Any) -> Any:
+    """Keep the caller's spilled vectors from straddling cache lines, or pages, by chance."""
+
+    def emit(_context: Any, builder: Any, *_: Any) -> None:
+        slot = cgutils.alloca_once(builder, _INT32)
+        slot.align = 64
+        kind = ir.FunctionType(ir.VoidType(), [slot.type])
+        builder.asm(kind, "", "r", [slot], side_effect=True)  # Or it would be optimised away.
+
+    return types.void(), emit
 
 
 @intrinsic
@@ -312,19 +349,41 @@ def store_several(_typing: Any, start: Any, _stride: Any, vectors: Any) -> Any:
 
 
 @intrinsic
+def block(_typing: Any, vectors: Any) -> Any:
+    """From a tuple of eight vectors."""
+    return _BlockType(vectors.dtype)(vectors), lambda _c, _b, _s, values: values[0]
+
+
+@intrinsic
+def rows(_typing: Any, whole: Any) -> Any:
+    """A block as a tuple of eight vectors."""
+    return types.UniTuple(whole.row, LANES)(whole), lambda _c, _b, _s, values: values[0]
+
+
+@inline
+def load_block(start: Pointer, index: int, stride: int) -> Block:
+    return block(load_several(advance(start, index), stride, LANES))
+
+
+@inline
+def store_block(start: Pointer, index: int, stride: int, values: Block) -> None:
+    store_several(advance(start, index), stride, rows(values))
+
+
+@intrinsic
 def transpose(_typing: Any, square: Any) -> Any:
-    """Swap the rows and lanes of a tuple of eight vectors."""
+    """Swap the rows and lanes of a block."""
 
     def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
-        rows = cgutils.unpack_tuple(builder, values[0])
+        lines = cgutils.unpack_tuple(builder, values[0])
         for gap in (1, 2, 4):  # Each round swaps the off-diagonal squares of this side.
             lower = [LANES + n - gap if n & gap else n for n in range(LANES)]
             upper = [LANES + n if n & gap else n + gap for n in range(LANES)]
-            rows = [
-                _shuffle(builder, rows[n & ~gap], rows[n | gap], upper if n & gap else lower)
+            lines = [
+                _shuffle(builder, lines[n & ~gap], lines[n | gap], upper if n & gap else lower)
                 for n in range(LANES)
             ]
-        return context.make_tuple(builder, square, rows)
+        return cgutils.pack_array(builder, lines)
 
     return square(square), emit
 

@@ -1,9 +1,9 @@
-"""Orthonormal transforms of length eight, on tuples of vectors: one transform in each lane."""
+"""Orthonormal transforms of length eight across the rows of a block: one in each lane."""
 
 import math
 
 from gpuvoltex.backends.numpy.jit import inline
-from gpuvoltex.backends.numpy.simd import Vectors
+from gpuvoltex.backends.numpy.simd import Block, Vectors, block, rows
 from gpuvoltex.core.bm3d_profiles import DCT_COSINES
 
 ROOT_HALF = math.sqrt(0.5)
@@ -11,10 +11,11 @@ _, C1, C2, C3, C4, C5, C6, C7 = DCT_COSINES
 
 
 @inline
-def haar(x: Vectors) -> Vectors:
+def haar(signal: Block) -> Block:
+    x = rows(signal)
     pairs = x[0] + x[1], x[2] + x[3], x[4] + x[5], x[6] + x[7]
     left, right = pairs[0] + pairs[1], pairs[2] + pairs[3]
-    return (
+    result = (
         (left + right) * C4,
         (left - right) * C4,
         (pairs[0] - pairs[1]) * 0.5,
@@ -24,13 +25,15 @@ def haar(x: Vectors) -> Vectors:
         (x[4] - x[5]) * ROOT_HALF,
         (x[6] - x[7]) * ROOT_HALF,
     )
+    return block(result)
 
 
 @inline
-def inverse_haar(c: Vectors) -> Vectors:
+def inverse_haar(spectrum: Block) -> Block:
+    c = rows(spectrum)
     left, right = (c[0] + c[1]) * C4, (c[0] - c[1]) * C4
     pairs = left + c[2] * 0.5, left - c[2] * 0.5, right + c[3] * 0.5, right - c[3] * 0.5
-    return (
+    result = (
         pairs[0] + c[4] * ROOT_HALF,
         pairs[0] - c[4] * ROOT_HALF,
         pairs[1] + c[5] * ROOT_HALF,
@@ -40,6 +43,7 @@ def inverse_haar(c: Vectors) -> Vectors:
         pairs[3] + c[7] * ROOT_HALF,
         pairs[3] - c[7] * ROOT_HALF,
     )
+    return block(result)
 
 
 @inline
@@ -54,12 +58,13 @@ def _odd_cosines(x: Vectors) -> Vectors:
 
 
 @inline
-def dct(x: Vectors) -> Vectors:
+def dct(signal: Block) -> Block:
+    x = rows(signal)
     even = x[0] + x[7], x[1] + x[6], x[2] + x[5], x[3] + x[4]
     odd = _odd_cosines((x[0] - x[7], x[1] - x[6], x[2] - x[5], x[3] - x[4]))
     outer, inner = even[0] + even[3], even[1] + even[2]
     outer_step, inner_step = even[0] - even[3], even[1] - even[2]
-    return (
+    result = (
         (outer + inner) * C4,
         odd[0],
         outer_step * C2 + inner_step * C6,
@@ -69,15 +74,17 @@ def dct(x: Vectors) -> Vectors:
         outer_step * C6 - inner_step * C2,
         odd[3],
     )
+    return block(result)
 
 
 @inline
-def inverse_dct(c: Vectors) -> Vectors:
+def inverse_dct(spectrum: Block) -> Block:
+    c = rows(spectrum)
     outer, inner = (c[0] + c[4]) * C4, (c[0] - c[4]) * C4
     outer_step, inner_step = c[2] * C2 + c[6] * C6, c[2] * C6 - c[6] * C2
     even = outer + outer_step, inner + inner_step, inner - inner_step, outer - outer_step
     odd = _odd_cosines((c[1], c[3], c[5], c[7]))
-    return (
+    result = (
         even[0] + odd[0],
         even[1] + odd[1],
         even[2] + odd[2],
@@ -87,3 +94,4 @@ def inverse_dct(c: Vectors) -> Vectors:
         even[1] - odd[1],
         even[0] - odd[0],
     )
+    return block(result)

@@ -35,16 +35,16 @@ def _cover(numbered: tuple[tuple[int, Offset], ...]) -> tuple[Triangle, ...]:
     """Side b stays within a plane, so that all three pairs start in the slab that owns x."""
     left = dict(numbered)
     triangles = []
-    for index, b in sorted(numbered, key=lambda item: (-sum(map(abs, item[1])), item[1])):
+    for index, b in reversed(numbered):
         if b[0] != 0 or index not in left:
             continue
         others = {offset: other for other, offset in left.items() if other != index}
-        for c in others:
-            third = (c[0], c[1] - b[1], c[2] - b[2])
-            if third in others and third != c:
-                triangles.append(Triangle(b, c, (index, others[c], others[third])))
-                del left[index], left[others[c]], left[others[third]]
-                break
+        closing = {c: (c[0], c[1] - b[1], c[2] - b[2]) for c in others}
+        fitting = [c for c, third in closing.items() if third in others and third != c]
+        if fitting:  # Sides within a plane are scarce, so use them up last.
+            c = max(fitting, key=lambda c: (c[0], -abs(c[1]) - abs(closing[c][1])))
+            triangles.append(Triangle(b, c, (index, others[c], others[closing[c]])))
+            del left[index], left[others[c]], left[others[closing[c]]]
     while left:
         first, b = left.popitem()
         second, c = left.popitem() if left else (UNUSED, _ORIGIN)

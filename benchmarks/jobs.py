@@ -1,0 +1,167 @@
+"""Each job as gpuvoltex does it, as its peers do, and the test that they did the same thing."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
+
+import numpy as np
+from numpy.testing import assert_allclose, assert_array_equal
+
+import gpuvoltex as gv
+from benchmarks import peers
+from benchmarks.peers import Array
+
+SIGMA = 18
+
+
+@dataclass(frozen=True)
+class Contest:
+    data: Array
+    ours: Callable[[Any, str], Any]
+    """Takes `data`, on the host or on the device, and a backend."""
+    rivals: dict[str, Callable[[], Any]] = field(default_factory=dict)
+    check: Callable[[Any, Any], None] = assert_array_equal
+    """Raises unless a rival's result agrees with ours."""
+    backends_agree: Callable[[Any, Any], None] = assert_array_equal
+
+
+def _close_features(first: Array, second: Array) -> None:
+    assert_allclose(first, second, rtol=0.005, atol=0.003)
+
+
+def _describing(descriptor: Any, mask: Array | None, **settings: Any) -> Callable[[Any, str], Array]:
+    def run(volumes: Any, backend: str) -> Array:
+        samples = volumes if mask is None else [gv.Volume(volume, mask) for volume in volumes]
+        return descriptor(backend=backend, **settings).transform(samples)
+
+    return run
+
+
+def _inside(volumes: Array, mask: Array | None) -> Array:
+    return np.ones(volumes.shape[1:], np.uint8) if mask is None else mask.view(np.uint8)
+
+
+def matrices(volumes: Array, mask: Array | None, levels: int) -> Contest:
+    from_one, inside = peers.from_one(volumes, mask, levels), _inside(volumes, mask)
+    quantized = gv.quantize(volumes, levels, mask=mask, backend="numpy")
+
+    def rival(count: Callable[..., Array]) -> Callable[[], list[Array]]:
+        return lambda: [count(volume, inside, levels) for volume in from_one]
+
+    def check(ours: Array, theirs: list[Array]) -> None:
+        merged = np.array([stack.sum(axis=1) for stack in theirs])  # Their directions' order differs.
+        assert_array_equal(ours.sum(axis=2), merged + merged.swapaxes(-1, -2))
+
+    return Contest(
+        quantized.astype(np.uint8) if mask is None else quantized,
+        lambda data, backend: gv.cooccurrence(data, levels, backend=backend),
+        {"pictologics": rival(peers.pictologics_matrices), "mahotas": rival(peers.mahotas_matrices)},
+        check,
+    )
+
+
+def _same_measures(ours: Array, theirs: list[Array]) -> None:
+    """Those that do not depend on whether levels are numbered from 0 or from 1."""
+    names = "energy", "contrast", "homogeneity", "entropy", "difference_entropy"
+    shared = ours.reshape(len(ours), 2, -1)[..., [gv.HARALICK.index(name) for name in names]]
+    assert_allclose(shared, np.array(theirs)[..., [0, 1, 4, 8, 10]], atol=1e-9)
+
+
+def glcm(volumes: Array, mask: Array | None, levels: int) -> Contest:
+    counting = matrices(volumes, mask, levels).rivals
+
+    def rival(name: str) -> Callable[[], list[Array]]:
+        return lambda: [peers.mahotas_measures(stack) for stack in counting[name]()]
+
+    return Contest(
+        volumes,
+        _describing(gv.GLCM3D, mask, levels=levels),
+        {"pictologics + mahotas": rival("pictologics"), "mahotas": rival("mahotas")},
+        _same_measures,
+        partial(assert_allclose, rtol=1e-9, atol=1e-6),
+    )
+
+
+def iglcm(volumes: Array, mask: Array | None, levels: int) -> Contest:
+    return Contest(volumes, _describing(gv.IGLCM3D, mask, levels=levels), backends_agree=_close_features)
+
+
+def gradient(volumes: Array, _mask: None, _levels: int) -> Contest:
+    def check(ours: tuple[Array, ...], theirs: list[list[Array]]) -> None:
+        # The two Sobel filters weigh a plane by 22 and by 16, and differ a little in its shape.
+        magnitude = np.sqrt(sum(part**2 for part in theirs[0])) * (22 / 16)
+        assert abs(ours[0][0] - magnitude).mean() <= 0.06 * magnitude.mean() + 1e-3
+
+    return Contest(
+        volumes,
+        lambda data, backend: gv.gradient(data, backend=backend),
+        {"SciPy": lambda: [peers.scipy_gradient(volume) for volume in volumes]},
+        check,
+        lambda first, second: assert_allclose(first[0], second[0], atol=1e-4 * np.ptp(volumes)),
+    )
+
+
+def patterns(volumes: Array, mask: Array | None, _levels: int) -> Contest:
+    def check(*_: Any) -> None:
+        """The peer has plain LBP only, which is our RD at radius 1. Dither parts the ties."""
+        part = volumes[0, :32].astype(float)
+        part += np.random.default_rng(0).normal(0, 0.02 * np.ptp(part) or 1, part.shape)
+        codes = peers.skimage_codes(part)[:, 1:-1, 1:-1].astype(int).ravel()
+        ours = gv.BM3DELBP3D(noise_sigma=0, radii=1, planes="xy").transform([part])[0, -9:]
+        assert_allclose(ours, np.bincount(codes, minlength=10)[:9] / codes.size, atol=0.002)
+
+    def rival() -> list[Array]:
+        return [peers.skimage_codes(images) for v in volumes for images in peers.planes_of(v)]
+
+    ours = _describing(gv.BM3DELBP3D, mask, noise_sigma=0)
+    return Contest(volumes, ours, {"scikit-image": rival}, check, _close_features)
+
+
+def bm3d(volumes: Array, _mask: None, _levels: int) -> Contest:
+    """The slices of all three planes of a cube, and else those along z."""
+    cube = len(set(volumes.shape[1:])) == 1
+    images = np.concatenate([p for v in volumes for p in peers.planes_of(v)[: 3 if cube else 1]])
+    clean = (images - np.float32(images.min())) * np.float32(255 / max(float(np.ptp(images)), 1e-30))
+    noisy = clean + np.random.default_rng(0).normal(0, SIGMA, clean.shape).astype(np.float32)
+
+    def decibels_behind(ours: Array, theirs: Array) -> float:
+        return float(10 * np.log10(np.mean((ours - clean) ** 2) / np.mean((theirs - clean) ** 2)))
+
+    def check(ours: Array, theirs: Array) -> None:
+        assert decibels_behind(ours, theirs) < 0.5
+
+    return Contest(
+        noisy,
+        lambda data, backend: gv.bm3d(data, SIGMA, backend=backend),
+        {"vapoursynth-bm3dcpu": partial(peers.vapoursynth_bm3d, noisy, SIGMA)},
+        check,
+        lambda first, second: assert_allclose(decibels_behind(first, second), 0, atol=0.02),
+    )
+
+
+def fused(volumes: Array, mask: Array | None, _levels: int) -> Contest:
+    def rival(denoise: peers.Denoiser, count: Callable[..., Array]) -> Callable[[], list[Array]]:
+        return lambda: [peers.fused(volume, mask, denoise, count) for volume in volumes]
+
+    return Contest(
+        volumes,
+        _describing(gv.FusedTexture, mask),
+        {
+            "fastest parts": rival(peers.vapoursynth_bm3d, peers.pictologics_matrices),
+            "bm3d + SciPy + mahotas": rival(peers.package_bm3d, peers.mahotas_matrices),
+        },
+        lambda ours, theirs: _same_measures(ours[:, 120:176], theirs),
+        _close_features,
+    )
+
+
+JOBS: dict[str, Callable[..., Contest]] = {
+    "FusedTexture": fused,
+    "bm3d": bm3d,
+    "cooccurrence": matrices,
+    "GLCM3D": glcm,
+    "IGLCM3D": iglcm,
+    "gradient": gradient,
+    "BM3DELBP3D(noise_sigma=0)": patterns,
+}

@@ -1,0 +1,94 @@
+"""Which job runs on which input, against which peers."""
+
+from dataclasses import dataclass, field
+
+from benchmarks.inputs import Input
+
+PATTERNS = "BM3DELBP3D(noise_sigma=0)"
+TODAY = "bm3d + SciPy + mahotas"
+_FASTEST = {
+    "FusedTexture": "fastest parts",
+    "bm3d": "vapoursynth-bm3dcpu",
+    "cooccurrence": "pictologics",
+    "GLCM3D": "pictologics + mahotas",
+    "gradient": "SciPy",
+    PATTERNS: "scikit-image",
+}
+
+
+@dataclass(frozen=True)
+class Case:
+    job: str
+    input: Input
+    targets: dict[str, float | None] = field(default_factory=dict)
+    """The peers to run, and how many times faster than each the CPU backend means to be."""
+
+
+def _against_fastest(job: str, given: Input, target: float | None = None) -> Case:
+    return Case(job, given, {_FASTEST[job]: target})
+
+
+def _cube(side: int) -> tuple[int, int, int]:
+    return side, side, side
+
+
+HEADLINE = [
+    Case("FusedTexture", Input(), {"fastest parts": 12, TODAY: 1000}),
+    _against_fastest("bm3d", Input(), 15),
+    *(
+        Case("cooccurrence", Input(kind, _cube(side)), {"pictologics": target, "mahotas": None})
+        for side in (64, 256)
+        for kind, target in (("smooth", 4), ("noise", 3), ("constant", 3))
+    ),
+    Case("GLCM3D", Input(), {"pictologics + mahotas": 4, "mahotas": None}),
+    *(_against_fastest("gradient", Input(shape=_cube(side), dtype="float32"), 4) for side in (64, 256)),
+    _against_fastest(PATTERNS, Input(), 12),
+]
+
+_VARIED = [
+    Input(shape=_cube(32)),
+    Input(shape=(37, 101, 53), dtype="int16"),
+    Input(shape=(9, 384, 384), dtype="float32"),
+    Input("noise", dtype="float32"),
+    Input("constant", dtype="int16"),
+    Input("mr"),
+]
+_WITH_MASKS = [Input(masked=True), Input("ct", masked=True)]
+_LARGER = [Input("ct"), Input("rock"), Input(shape=(1, 1024, 1024)), Input(shape=_cube(32), count=100)]
+_COUNTED = [
+    *_VARIED,
+    *_WITH_MASKS,
+    *_LARGER,
+    *(Input(kind, levels=levels) for kind in ("smooth", "noise") for levels in (8, 64, 256)),
+    Input(shape=_cube(32), count=1000),
+]
+SWEEP = [
+    *(_against_fastest("FusedTexture", given) for given in (*_VARIED[:2], *_VARIED[3:], *_WITH_MASKS)),
+    *(_against_fastest("bm3d", given) for given in (*_VARIED, *_LARGER[:1], *_LARGER[2:3])),
+    *(_against_fastest("cooccurrence", given) for given in _COUNTED),
+    *(_against_fastest("GLCM3D", given) for given in _COUNTED),
+    *(_against_fastest(job, given) for job in ("gradient", PATTERNS) for given in _VARIED + _LARGER),
+]
+
+GROWTH = [
+    Case(job, Input(shape=_cube(side)))
+    for job in ("FusedTexture", "GLCM3D", "IGLCM3D", PATTERNS)
+    for side in (64, 512)
+]
+
+THREADS = [
+    Case(job, given)
+    for job in ("FusedTexture", "GLCM3D", "IGLCM3D", PATTERNS)
+    for given in (Input(shape=_cube(256)), Input(count=48))
+]
+
+GPU = [
+    Case("FusedTexture", Input(count=1000)),
+    Case("IGLCM3D", Input(count=1000)),
+    Case("cooccurrence", Input("smooth", _cube(512))),
+    Case("cooccurrence", Input("noise", _cube(512))),
+    Case("bm3d", Input(count=16)),
+    Case("gradient", Input(shape=_cube(256), dtype="float32")),
+]
+
+SUITES = {"headline": HEADLINE, "sweep": SWEEP, "growth": GROWTH, "threads": THREADS, "gpu": GPU}
