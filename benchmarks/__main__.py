@@ -29,24 +29,34 @@ def _arguments(given: list[str] | None) -> argparse.Namespace:
     return parser.parse_args(given)
 
 
+def has_gpu() -> bool:
+    return probe.obstacle() is None
+
+
 def main(given: list[str] | None = None) -> None:
     arguments = _arguments(given)
-    machine, obstacle = describe_machine(), probe.obstacle()
+    machine, gpu = describe_machine(), has_gpu()
     installed = {package.name: package.version for package in metadata.distributions()}
     machine |= {name: installed[name] for name in _PEER_PACKAGES if name in installed}
-    skipped = {peer: f"needs {', '.join(lack)}" for peer in peers.MODULES if (lack := peers.missing(peer))}
+    skipped = {
+        peer: f"needs {', '.join(lack)}" for peer in peers.MODULES if (lack := peers.missing(peer))
+    }
     skipped |= {TODAY: "--quick"} if arguments.quick else {}
-    skipped |= {"cuda": "no usable GPU"} if obstacle else {}
+    skipped |= {} if gpu else {"cuda": "no usable GPU"}
     skipped |= {} if data_folder() else {"real volumes": "GPUVOLTEX_TEST_DATA is not set"}
 
     results = []
     for suite in arguments.suites:
         for case in SUITES.get(suite, ()):
             given_real = case.input.kind in REAL
-            if arguments.only not in f"{case.job}: {case.input}" or (suite == "gpu" and obstacle) or (given_real and not data_folder()):
+            if (
+                arguments.only not in f"{case.job}: {case.input}"
+                or (suite == "gpu" and not gpu)
+                or (given_real and not data_folder())
+            ):
                 continue
             threads = (1, 2) if suite == "threads" else (arguments.threads,)
-            timings = timing.run(case, threads, not obstacle, set(skipped), arguments.seconds)
+            timings = timing.run(case, threads, gpu, set(skipped), arguments.seconds)
             size = real(case.input.kind)[0].size if given_real else math.prod(case.input.shape)
             results.append(report.Result(suite, case, size * case.input.count, timings))
             taken = ", ".join(f"{t.contender} {report.duration(t.median)}" for t in timings)
@@ -56,13 +66,21 @@ def main(given: list[str] | None = None) -> None:
     text = report.table(["machine", ""], machine.items()) + "\n" + report.markdown(results)
     if start:
         first, later = map(report.duration, start.values())
-        text += f"\n### Start-up\n\n`gpuvoltex extract` on one 64³ file: {first} the first time, then {later}.\n"
+        text += "\n### Start-up\n\n`gpuvoltex extract` on one 64³ file: "
+        text += f"{first} the first time, then {later}.\n"
     text += "".join(f"\nSkipped {name}: {why}.\n" for name, why in skipped.items())
-    record = {"machine": machine, "skipped": skipped, "startup": start, "results": [asdict(r) for r in results]}
+    record = {
+        "machine": machine,
+        "skipped": skipped,
+        "startup": start,
+        "results": [asdict(r) for r in results],
+    }
     arguments.out.mkdir(parents=True, exist_ok=True)
     (arguments.out / "results.json").write_text(json.dumps(record, indent=1), encoding="utf-8")
     (arguments.out / "results.md").write_text(text, encoding="utf-8")
-    report.chart(results, f"CPU backend, {arguments.threads} thread(s) each", arguments.out / "results.png")
+    report.chart(
+        results, f"CPU backend, {arguments.threads} thread(s) each", arguments.out / "results.png"
+    )
     print(text)
 
 

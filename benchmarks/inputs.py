@@ -48,7 +48,7 @@ class Input:
             volumes = self._generated()
         if self.masked and mask is None:
             axes = np.ogrid[tuple(slice(-1, 1, side * 1j) for side in volumes.shape[1:])]
-            mask = sum(axis**2 for axis in axes) < 0.8
+            mask = axes[0] ** 2 + axes[1] ** 2 + axes[2] ** 2 < 0.8
         return volumes, mask if self.masked else None
 
     def _generated(self) -> NDArray[Any]:
@@ -73,10 +73,15 @@ def real(kind: str) -> tuple[NDArray[Any], NDArray[np.bool_] | None]:
     if kind == "ct":
         phantom = folder / "ibsi1_ct_phantom" / "nifti"
         volume = gv.read(phantom / "image" / "phantom.nii.gz", phantom / "mask" / "mask.nii.gz")
-        return volume.array, volume.mask != 0
+        return volume.array, np.asarray(volume.mask, bool)
     if kind == "mr":
-        return gv.read(folder / "mri_contrast_native" / "T2W" / "patient03_study1.nii.gz").array, None
+        return gv.read(
+            folder / "mri_contrast_native" / "T2W" / "patient03_study1.nii.gz"
+        ).array, None
     import tifffile
 
-    with zipfile.ZipFile(folder / "rocks" / "ketton.zip") as archive, archive.open("ketton.tif") as file:
+    with (
+        zipfile.ZipFile(folder / "rocks" / "ketton.zip") as archive,
+        archive.open("ketton.tif") as file,
+    ):
         return np.ascontiguousarray(tifffile.imread(file)[:128, :128, :128]), None

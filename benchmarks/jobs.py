@@ -30,7 +30,9 @@ def _close_features(first: Array, second: Array) -> None:
     assert_allclose(first, second, rtol=0.005, atol=0.003)
 
 
-def _describing(descriptor: Any, mask: Array | None, **settings: Any) -> Callable[[Any, str], Array]:
+def _describing(
+    descriptor: Any, mask: Array | None, **settings: Any
+) -> Callable[[Any, str], Array]:
     def run(volumes: Any, backend: str) -> Array:
         samples = volumes if mask is None else [gv.Volume(volume, mask) for volume in volumes]
         return descriptor(backend=backend, **settings).transform(samples)
@@ -50,13 +52,18 @@ def matrices(volumes: Array, mask: Array | None, levels: int) -> Contest:
         return lambda: [count(volume, inside, levels) for volume in from_one]
 
     def check(ours: Array, theirs: list[Array]) -> None:
-        merged = np.array([stack.sum(axis=1) for stack in theirs])  # Their directions' order differs.
+        merged = np.array(
+            [stack.sum(axis=1) for stack in theirs]
+        )  # Their directions' order differs.
         assert_array_equal(ours.sum(axis=2), merged + merged.swapaxes(-1, -2))
 
     return Contest(
         quantized.astype(np.uint8) if mask is None else quantized,
         lambda data, backend: gv.cooccurrence(data, levels, backend=backend),
-        {"pictologics": rival(peers.pictologics_matrices), "mahotas": rival(peers.mahotas_matrices)},
+        {
+            "pictologics": rival(peers.pictologics_matrices),
+            "mahotas": rival(peers.mahotas_matrices),
+        },
         check,
     )
 
@@ -84,7 +91,9 @@ def glcm(volumes: Array, mask: Array | None, levels: int) -> Contest:
 
 
 def iglcm(volumes: Array, mask: Array | None, levels: int) -> Contest:
-    return Contest(volumes, _describing(gv.IGLCM3D, mask, levels=levels), backends_agree=_close_features)
+    return Contest(
+        volumes, _describing(gv.IGLCM3D, mask, levels=levels), backends_agree=_close_features
+    )
 
 
 def gradient(volumes: Array, _mask: None, _levels: int) -> Contest:
@@ -108,7 +117,7 @@ def patterns(volumes: Array, mask: Array | None, _levels: int) -> Contest:
         part = volumes[0, :32].astype(float)
         part += np.random.default_rng(0).normal(0, 0.02 * np.ptp(part) or 1, part.shape)
         codes = peers.skimage_codes(part)[:, 1:-1, 1:-1].astype(int).ravel()
-        ours = gv.BM3DELBP3D(noise_sigma=0, radii=1, planes="xy").transform([part])[0, -9:]
+        ours = gv.BM3DELBP3D(noise_sigma=0, radii=[1], planes="xy").transform([part])[0, -9:]
         assert_allclose(ours, np.bincount(codes, minlength=10)[:9] / codes.size, atol=0.002)
 
     def rival() -> list[Array]:
@@ -122,7 +131,9 @@ def bm3d(volumes: Array, _mask: None, _levels: int) -> Contest:
     """The slices of all three planes of a cube, and else those along z."""
     cube = len(set(volumes.shape[1:])) == 1
     images = np.concatenate([p for v in volumes for p in peers.planes_of(v)[: 3 if cube else 1]])
-    clean = (images - np.float32(images.min())) * np.float32(255 / max(float(np.ptp(images)), 1e-30))
+    clean = (images - np.float32(images.min())) * np.float32(
+        255 / max(float(np.ptp(images)), 1e-30)
+    )
     noisy = clean + np.random.default_rng(0).normal(0, SIGMA, clean.shape).astype(np.float32)
 
     def decibels_behind(ours: Array, theirs: Array) -> float:

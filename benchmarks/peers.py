@@ -64,7 +64,9 @@ def mahotas_measures(matrices: Array) -> Array:
 
     symmetric = matrices + matrices.swapaxes(-1, -2)
     paired = ([matrix for matrix in stack if matrix.any()] for stack in symmetric)
-    return np.array([haralick_features(s, use_x_minus_y_variance=True).mean(axis=0) for s in paired])
+    return np.array(
+        [haralick_features(s, use_x_minus_y_variance=True).mean(axis=0) for s in paired]
+    )
 
 
 def scipy_gradient(volume: Array) -> list[Array]:
@@ -113,7 +115,9 @@ def package_bm3d(images: Array, sigma: float) -> Array:
     return np.array([bm3d.bm3d(image / 255, sigma / 255, profile) for image in images]) * 255
 
 
-def fused(volume: Array, mask: Array | None, denoise: Denoiser, matrices: Callable[..., Array]) -> Array:
+def fused(
+    volume: Array, mask: Array | None, denoise: Denoiser, matrices: Callable[..., Array]
+) -> Array:
     """The work of the fused descriptor, with plain LBP at one radius for its lighter stand-in.
 
     Returns the measures of the intensity matrices.
@@ -123,7 +127,9 @@ def fused(volume: Array, mask: Array | None, denoise: Denoiser, matrices: Callab
         box = tuple(slice(max(span.start - 8, 0), span.stop + 8) for span in box)
         volume, mask = volume[box], mask[box]
     inside = np.ones(volume.shape, np.uint8) if mask is None else mask.view(np.uint8)
-    scaled = (volume - np.float32(volume.min())) * np.float32(255 / max(float(np.ptp(volume)), 1e-30))
+    scaled = (volume - np.float32(volume.min())) * np.float32(
+        255 / max(float(np.ptp(volume)), 1e-30)
+    )
     for images in planes_of(scaled):
         np.bincount(skimage_codes(denoise(images, 18)).astype(np.uint8).ravel())
     gz, gy, gx = scipy_gradient(scaled)

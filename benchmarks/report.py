@@ -64,16 +64,20 @@ def markdown(results: Sequence[Result]) -> str:
     suites = dict.fromkeys(result.suite for result in results)
     return "\n".join(
         f"### {suite.capitalize()}\n\n"
-        + table(header, (row for result in results if result.suite == suite for row in _rows(result)))
+        + table(
+            header, (row for result in results if result.suite == suite for row in _rows(result))
+        )
         for suite in suites
     )
 
 
 def chart(results: Sequence[Result], title: str, path: Path) -> None:
-    from matplotlib.figure import Figure
-
     bars = [
-        (f"{result.case.job}: {result.case.input}\nvs {other.contender}", other.median / result.timings[0].median, result.case.targets.get(other.contender))
+        (
+            f"{result.case.job}: {result.case.input}\nvs {other.contender}",
+            other.median / result.timings[0].median,
+            result.case.targets.get(other.contender),
+        )
         for result in results
         for other in result.timings[1:]
         if other.contender in result.case.targets
@@ -81,10 +85,14 @@ def chart(results: Sequence[Result], title: str, path: Path) -> None:
     targeted = [bar for bar in bars if bar[2]] or bars
     if not targeted:
         return
+    from matplotlib.figure import Figure
+
     labels, leads, targets = zip(*targeted, strict=True)
     figure = Figure(figsize=(8.5, 1.2 + 0.42 * len(labels)), layout="constrained")
     axes = figure.subplots()
-    axes.bar_label(axes.barh(labels, leads, color="#2a78b5", log=True), list(map(times, leads)), padding=8)
+    axes.bar_label(
+        axes.barh(labels, leads, color="#2a78b5", log=True), list(map(times, leads)), padding=8
+    )
     axes.scatter(targets, labels, marker="|", s=260, color="black", label="target", zorder=3)
     axes.set(xlabel="times faster than the peer", xlim=(1, 3 * max(leads)), title=title)
     axes.tick_params(axis="y", labelsize=8)

@@ -21,6 +21,11 @@ def measure() -> dict[str, float]:
         seconds = []
         for _ in range(6):
             started = time.perf_counter()
-            subprocess.run(command, env={**os.environ, "NUMBA_CACHE_DIR": folder}, check=True, capture_output=True)
+            subprocess.run(
+                command,
+                env={**os.environ, "NUMBA_CACHE_DIR": folder},
+                check=True,
+                capture_output=True,
+            )
             seconds.append(time.perf_counter() - started)
     return {"first": seconds[0], "later": statistics.median(seconds[1:])}

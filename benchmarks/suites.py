@@ -41,7 +41,10 @@ HEADLINE = [
         for kind, target in (("smooth", 4), ("noise", 3), ("constant", 3))
     ),
     Case("GLCM3D", Input(), {"pictologics + mahotas": 4, "mahotas": None}),
-    *(_against_fastest("gradient", Input(shape=_cube(side), dtype="float32"), 4) for side in (64, 256)),
+    *(
+        _against_fastest("gradient", Input(shape=_cube(side), dtype="float32"), 4)
+        for side in (64, 256)
+    ),
     _against_fastest(PATTERNS, Input(), 12),
 ]
 
@@ -54,7 +57,12 @@ _VARIED = [
     Input("mr"),
 ]
 _WITH_MASKS = [Input(masked=True), Input("ct", masked=True)]
-_LARGER = [Input("ct"), Input("rock"), Input(shape=(1, 1024, 1024)), Input(shape=_cube(32), count=100)]
+_LARGER = [
+    Input("ct"),
+    Input("rock"),
+    Input(shape=(1, 1024, 1024)),
+    Input(shape=_cube(32), count=100),
+]
 _COUNTED = [
     *_VARIED,
     *_WITH_MASKS,
@@ -63,11 +71,18 @@ _COUNTED = [
     Input(shape=_cube(32), count=1000),
 ]
 SWEEP = [
-    *(_against_fastest("FusedTexture", given) for given in (*_VARIED[:2], *_VARIED[3:], *_WITH_MASKS)),
+    *(
+        _against_fastest("FusedTexture", given)
+        for given in (*_VARIED[:2], *_VARIED[3:], *_WITH_MASKS)
+    ),
     *(_against_fastest("bm3d", given) for given in (*_VARIED, *_LARGER[:1], *_LARGER[2:3])),
     *(_against_fastest("cooccurrence", given) for given in _COUNTED),
     *(_against_fastest("GLCM3D", given) for given in _COUNTED),
-    *(_against_fastest(job, given) for job in ("gradient", PATTERNS) for given in _VARIED + _LARGER),
+    *(
+        _against_fastest(job, given)
+        for job in ("gradient", PATTERNS)
+        for given in _VARIED + _LARGER
+    ),
 ]
 
 GROWTH = [
@@ -82,6 +97,7 @@ THREADS = [
     for given in (Input(shape=_cube(256)), Input(count=48))
 ]
 
+# On an H100 we aim at 0.5 ms a volume, 60 µs a volume, 3 ms and 3 ms for the first four.
 GPU = [
     Case("FusedTexture", Input(count=1000)),
     Case("IGLCM3D", Input(count=1000)),

@@ -60,34 +60,48 @@ def _peak_bytes(call: Callable[[], Any], threads: int) -> int:
     return peak
 
 
-def _on_gpu(contest: Contest) -> dict[str, Callable[[], Any]]:
+def on_gpu(contest: Contest) -> dict[str, Callable[[], Any]]:
     import cupy
 
     resident = cupy.asarray(contest.data)
 
     def finished(data: Any) -> Any:
         result = contest.ours(data, "cuda")
-        cupy.cuda.Device().synchronize()
+        cupy.cuda.get_current_stream().synchronize()
         return result
 
-    return {"cuda, host to host": partial(finished, contest.data), "cuda, on the device": partial(finished, resident)}
+    return {
+        "cuda, host to host": partial(finished, contest.data),
+        "cuda, on the device": partial(finished, resident),
+    }
 
 
-def _on_host(result: Any) -> Any:
+def on_host(result: Any) -> Any:
     if isinstance(result, tuple):
-        return tuple(map(_on_host, result))
+        return tuple(map(on_host, result))
     return result.get() if hasattr(result, "get") else result
 
 
-def run(case: Case, threads: Sequence[int], gpu: bool, skipped: set[str], seconds: float) -> list[Timing]:
+def run(
+    case: Case, threads: Sequence[int], gpu: bool, skipped: set[str], seconds: float
+) -> list[Timing]:
     """Contenders take turns, so that a machine that slows down slows them all."""
     with warnings.catch_warnings(), threadpool_limits(max(threads)):
         warnings.simplefilter("ignore")
         contest = JOBS[case.job](*case.input.load(), case.input.levels)
-        calls = {("numpy", count): partial(contest.ours, contest.data, "numpy") for count in threads}
-        others = {name: contest.rivals[name] for name in case.targets if name not in skipped and not peers.missing(name)}
-        others |= _on_gpu(contest) if gpu else {}
-        everyone: dict[tuple[str, int], Callable[[], Any]] = {**calls, **{(name, threads[0]): call for name, call in others.items()}}
+        calls = {
+            ("numpy", count): partial(contest.ours, contest.data, "numpy") for count in threads
+        }
+        others = {
+            name: contest.rivals[name]
+            for name in case.targets
+            if name not in skipped and not peers.missing(name)
+        }
+        others |= on_gpu(contest) if gpu else {}
+        everyone: dict[tuple[str, int], Callable[[], Any]] = {
+            **calls,
+            **{(name, threads[0]): call for name, call in others.items()},
+        }
 
         first, reference = {}, None
         for (name, count), call in everyone.items():
@@ -95,7 +109,9 @@ def run(case: Case, threads: Sequence[int], gpu: bool, skipped: set[str], second
             if reference is None:
                 reference = result
             else:
-                (contest.check if name in contest.rivals else contest.backends_agree)(reference, _on_host(result))
+                (contest.check if name in contest.rivals else contest.backends_agree)(
+                    reference, on_host(result)
+                )
         del reference, result
 
         times: dict[tuple[str, int], list[float]] = {key: [] for key in everyone}
@@ -113,5 +129,7 @@ def run(case: Case, threads: Sequence[int], gpu: bool, skipped: set[str], second
         for key, taken in times.items():
             low, median, high = np.percentile(taken, [25, 50, 75]).tolist()
             peak = _peak_bytes(calls[key], key[1]) if key in calls else None
-            timings.append(Timing(*key, first[key], median, (high - low) / median, len(taken), peak))
+            timings.append(
+                Timing(*key, first[key], median, (high - low) / median, len(taken), peak)
+            )
         return timings

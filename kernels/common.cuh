@@ -5,10 +5,11 @@
 typedef long long int64;
 typedef unsigned long long uint64;
 
-#define KERNEL extern "C" __global__ void __launch_bounds__(THREADS)
+// Asking for 512 threads on a processor allows 128 registers, where ptxas would else spill for more.
+#define KERNEL extern "C" __global__ void __launch_bounds__(THREADS, 512 / THREADS)
 
 constexpr int WARP = 32;
-constexpr int WARPS = THREADS / WARP;
+[[maybe_unused]] constexpr int WARPS = THREADS / WARP;
 constexpr unsigned ALL_LANES = 0xffffffffu;
 
 // Takes the lowest digit off a block's number, in a base of `count`.

@@ -113,7 +113,7 @@ __device__ double second_singular_value(const COUNT* matrix, int levels, double 
         if (value >= 0 && !exceeds(bound, diagonal, beside, steps)) return value;
         value = sqrt(largest_eigenvalue(diagonal, beside, steps, partial));
         if (exhausted || steps >= 2 * side) return value;
-        next_check *= 2;
+        next_check += next_check / 2;
     }
 }
 

@@ -59,5 +59,6 @@ def _device() -> str:
     found = cupy.cuda.runtime.getDeviceProperties(device.id)
     return (
         f"{found['name'].decode()}, compute capability {found['major']}.{found['minor']},"
-        f" {device.mem_info[1] / 1e9:.0f} GB (device {device.id} of {cupy.cuda.runtime.getDeviceCount()})"
+        f" {device.mem_info[1] / 1e9:.0f} GB"
+        f" (device {device.id} of {cupy.cuda.runtime.getDeviceCount()})"
     )

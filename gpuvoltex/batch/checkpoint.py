@@ -4,6 +4,7 @@ import json
 import sqlite3
 import time
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import fields
 from pathlib import Path
 from typing import Any
@@ -23,6 +24,7 @@ class Checkpoint:
     """Holds a lock on its file while it is open. With no path it is a temporary database."""
 
     def __init__(self, path: Path | None) -> None:
+        self._path = path
         self._database = sqlite3.connect(path or "", timeout=0, isolation_level=None)
         try:
             self._claim()
@@ -50,9 +52,7 @@ class Checkpoint:
             run(f"PRAGMA application_id = {_APPLICATION}")
             run(f"PRAGMA user_version = {_LAYOUT}")
             run("CREATE TABLE notes (name TEXT PRIMARY KEY, value TEXT)")
-            run(
-                "CREATE TABLE jobs (key TEXT PRIMARY KEY, fingerprint TEXT, facts TEXT, features BLOB)"
-            )
+            run("CREATE TABLE jobs (key TEXT PRIMARY KEY, fingerprint, facts, features)")
         identity = run("PRAGMA application_id").fetchone() + run("PRAGMA user_version").fetchone()
         if identity != (_APPLICATION, _LAYOUT):
             raise OutputError
@@ -68,7 +68,7 @@ class Checkpoint:
     def clear(self) -> None:
         self._database.execute("DELETE FROM jobs")
 
-    def keys(self) -> Iterator[str]:
+    def known(self) -> Iterator[str]:
         return (key for (key,) in self._database.execute("SELECT key FROM jobs"))
 
     def is_done(self, key: str, fingerprint: str) -> bool:
@@ -106,5 +106,8 @@ class Checkpoint:
     def close(self) -> None:
         try:
             self._database.commit()
+            if self._path and self.note("settings") is None:  # The run was refused at the start.
+                with suppress(OSError):
+                    self._path.unlink()
         finally:
             self._database.close()

@@ -84,7 +84,8 @@ def _describe(jobs: Sequence[Job], recipe: Recipe) -> list[list[Row]]:
 def rows_on(client: Any, jobs: Sequence[Job], recipe: Recipe) -> Iterator[tuple[int, list[Row]]]:
     """Each job's number and rows, as they finish."""
     distributed = _distributed()
-    running, tasks = distributed.as_completed(loop=client.loop), {}
+    running = distributed.as_completed(loop=client.loop)
+    tasks: dict[Any, range] = {}
     suspects: deque[range] = deque()
     handed = 0
     try:

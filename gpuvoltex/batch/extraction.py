@@ -122,7 +122,7 @@ class Run:
         settings["common_range"] = wanted and list(wanted)
         keys = [job.key() for job in jobs]
 
-        with closing(Checkpoint(output and output.checkpoint_path)) as checkpoint:
+        with closing(Checkpoint(output.checkpoint_path if output else None)) as checkpoint:
             if output:
                 output.claim(checkpoint, settings, set(keys), self.overwrite)
             if wanted:

@@ -81,7 +81,9 @@ def cohort_of(source: Any, options: Mapping[str, Any]) -> Cohort:
     options = {
         name: value for name, value in options.items() if value is not None and value is not False
     }
-    shown = {name: str(options[name]) for name in ("mask", "channel", "time") if name in options}
+    shown: dict[str, str] = {
+        name: str(options[name]) for name in ("mask", "channel", "time") if name in options
+    }
     if "mask" in options:
         if not isinstance(options["mask"], str | os.PathLike):
             raise TypeError("mask must be a path; give an array as gpuvoltex.Volume(array, mask)")

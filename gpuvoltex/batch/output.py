@@ -48,7 +48,7 @@ class Output:
         self, checkpoint: Checkpoint, settings: dict[str, Any], keys: set[str]
     ) -> None:
         remedy = "choose another output, or set overwrite (--overwrite) to replace it"
-        earlier = checkpoint.note("settings") if any(True for _ in checkpoint.keys()) else None
+        earlier = checkpoint.note("settings") if any(checkpoint.known()) else None
         if (
             not self._parquet
             and self._sidecar.exists()
@@ -66,10 +66,10 @@ class Output:
             if (
                 earlier == settings
                 and provenance["inputs"] != inputs_digest(keys)
-                and keys.isdisjoint(checkpoint.keys())
+                and keys.isdisjoint(checkpoint.known())
             ):
                 raise OutputError(f"{self.path} holds the features of other inputs; {remedy}")
-        elif earlier == settings and self.path.exists() and keys.isdisjoint(checkpoint.keys()):
+        elif earlier == settings and self.path.exists() and keys.isdisjoint(checkpoint.known()):
             raise OutputError(f"{self.path} holds the features of other inputs; {remedy}")
         if earlier and earlier != settings:
             changes = (

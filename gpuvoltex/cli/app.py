@@ -37,9 +37,9 @@ def main(arguments: list[str] | None = None) -> None:
         except (ValueError, TypeError, ImportError, BackendError, FileNotFoundError) as error:
             _stop(error, WRONG_CALL)
         except (OSError, sqlite3.OperationalError) as error:
-            _stop(error, FAILED)
+            _stop(f"{error}. If the disk is full, make room and run the same command.", FAILED)
 
 
-def _stop(error: Exception, status: int) -> None:
+def _stop(error: Exception | str, status: int) -> None:
     say(f"error: {error}")
     sys.exit(status)

@@ -44,8 +44,8 @@ HARALICK = (
 )
 
 LANCZOS_FIRST_CHECK = 16
-LANCZOS_TOLERANCE = 1e-9
-"""`mcc` is an eigenvalue by Lanczos' method: steps double until it moves less than this,
+LANCZOS_TOLERANCE = 1e-8
+"""`mcc` is an eigenvalue by Lanczos' method: steps grow by half until it moves less than this,
 or until they are twice the matrix's side."""
 
 LANCZOS_EXHAUSTED = 1e-14

@@ -1,12 +1,12 @@
 """How much memory there is, and how much a job may use."""
 
 import math
+import os
 import re
+import sys
 from collections.abc import Sequence
 from functools import cache
 from numbers import Real
-
-import psutil
 
 _UNITS = "kmgt"
 _VOLUME_SHARE = 16
@@ -15,7 +15,11 @@ _VOLUME_SHARE = 16
 
 @cache
 def physical_memory() -> int:
-    return int(psutil.virtual_memory().total)
+    if sys.platform == "win32":
+        import psutil
+
+        return int(psutil.virtual_memory().total)
+    return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
 
 
 def budget(max_memory: int | str | None) -> int:

@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
+from gpuvoltex.core.arrays import as_array, on_device
 from gpuvoltex.core.errors import SampleError
 from gpuvoltex.core.threads import free_threads, threaded_map
 from gpuvoltex.core.volume import Volume
@@ -30,6 +31,8 @@ def items_of(volumes: Any) -> list[Any]:
                 f"expected a 4-D array (n, z, y, x) or a sequence of samples, but got the shape"
                 f" {tuple(volumes.shape)}; put a single volume in a list, as [volume]"
             )
+        if on_device(volumes):
+            return list(as_array(volumes, "the batch"))
     elif not isinstance(volumes, Iterable) or isinstance(volumes, Mapping | set):
         raise TypeError(f"expected a sequence of samples, not {type(volumes).__name__}")
     return list(volumes)

@@ -15,8 +15,8 @@ from gpuvoltex.core.errors import SampleError
 from gpuvoltex.descriptors.recipes import Recipe
 from gpuvoltex.preprocess.samples import Cutter, Sample
 from gpuvoltex.texture.batch import Batch
-from gpuvoltex.texture.stack import Stack
 from gpuvoltex.texture.levels import CROWDED, crowded
+from gpuvoltex.texture.stack import Stack
 
 _LARGEST_BATCH = 1024
 _LEAST_ROOM = 2**10

@@ -5,7 +5,7 @@ import datetime
 import io
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +16,7 @@ KEY_COLUMNS = ("path", "mask", "mask_label", "channel", "time")
 """The columns that say what to read. Any other is the user's own."""
 
 _DELIMITERS = ",;\t|"
+_END = "\x04"
 _TITLE_ROWS = 50
 _LARGEST_FILE = 2**31
 
@@ -82,18 +83,19 @@ def _delimited(path: Path) -> Iterator[Iterable[list[str]]]:
     text = charset_normalizer.from_path(path, cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
     if text is None:
         raise ValueError("it is not text; save it as CSV in UTF-8")
-    # With one column no delimiter shows, and a comma in a name is then just a comma.
+    # With one column no delimiter shows, and a comma in a name is just a comma.
     for delimiter in "\0" + _DELIMITERS:
-        lines = io.StringIO(str(text), newline="")
-        yield _checked(csv.reader(lines, delimiter=delimiter, skipinitialspace=True), delimiter)
+        lines = chain(io.StringIO(str(text), newline=""), [_END])
+        yield _to_the_end(csv.reader(lines, delimiter=delimiter, skipinitialspace=True))
 
 
-def _checked(rows: Any, delimiter: str) -> Iterator[list[str]]:
+def _to_the_end(rows: Iterable[list[str]]) -> Iterator[list[str]]:
+    """An open quotation mark would swallow all the later rows, and the marker after them."""
     for row in rows:
-        if any(
-            cell.count("\n") > 0 and delimiter in cell and cell.endswith("\n") for cell in row[-1:]
-        ):
-            raise ValueError(f"a quotation mark is never closed by line {rows.line_num}")
+        if row == [_END]:
+            return
+        if row and row[-1].endswith(_END):
+            raise ValueError(f"a quotation mark is left open at {row[-1].splitlines()[0]!r}")
         yield row
 
 

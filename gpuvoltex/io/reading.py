@@ -12,8 +12,8 @@ import numpy as np
 from gpuvoltex.core.arrays import Array, as_array, check_sides
 from gpuvoltex.core.errors import SampleError
 from gpuvoltex.core.memory import budget, stays_on_disk
-from gpuvoltex.core.paging import plane_major, spool, sweep
 from gpuvoltex.core.orientation import Turn, spacing_of
+from gpuvoltex.core.paging import plane_major, spool, sweep
 from gpuvoltex.core.regions import as_labels
 from gpuvoltex.core.volume import Volume
 from gpuvoltex.io.formats import open_stored
@@ -135,7 +135,9 @@ def _load(
         if on_disk:
             array = plane_major(array)
         else:  # A map of the file would change, or crash, if the file did.
-            array = np.require(array, array.dtype.newbyteorder("="), "CWO" if mapped else "CW")
+            array = np.require(
+                array, array.dtype.newbyteorder("="), ["C", "W", "O" if mapped else "C"]
+            )
     return Volume(array, None, _known(spacing, array.shape), affine, turn=turn)
 
 

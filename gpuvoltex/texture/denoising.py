@@ -14,7 +14,7 @@ EFFORT = 64
 """Roughly how much dearer it is to denoise a pixel than to count its pairs."""
 
 _SIGMA_LIMITS = 1e-9, 1e6
-"""Beyond these, float32 images of range 1 come out no different, and sigma squared leaves float32."""
+"""Beyond these, images of range 1 come out no different, and sigma squared leaves float32."""
 
 
 @dataclass(frozen=True)

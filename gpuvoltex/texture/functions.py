@@ -20,12 +20,12 @@ from gpuvoltex.core.directions import DIRECTIONS, Offset, offsets_at, opposite
 from gpuvoltex.core.errors import TextureWarning
 from gpuvoltex.texture import denoising
 from gpuvoltex.texture.batch import Batch
-from gpuvoltex.texture.stack import Stack
 from gpuvoltex.texture.features import listed
 from gpuvoltex.texture.gradients import gradient_in
 from gpuvoltex.texture.levels import CROWDED, Binning, crowded
 from gpuvoltex.texture.matrices import count_pairs, measures_of
 from gpuvoltex.texture.operands import Operands, Piece
+from gpuvoltex.texture.stack import Stack
 
 _ALL = slice(None)
 
@@ -74,7 +74,7 @@ def quantize(
     def run(stack: Stack) -> Iterator[Piece]:
         batch = Batch.checked(stack, stack.survey(), value_range, percentiles)
         bins = binning.bins(batch)
-        suspects.extend(batch.names[n] for n in np.flatnonzero(crowded(batch, binning)))
+        suspects.extend(batch.names[n] for n in np.flatnonzero(crowded(batch, binning)).tolist())
         return batch.backend.map(lambda z: (z, [batch.quantized(z, bins)]), batch.slabs(effort=0))
 
     (quantized,) = operands.apply(run, [(operands.values.shape[1:], np.int16)])

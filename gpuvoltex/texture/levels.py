@@ -11,6 +11,7 @@ from gpuvoltex.core.checks import real_number, whole_number
 from gpuvoltex.core.constants import DEFAULT_LEVELS, LEVEL_SHIFT, MAX_LEVELS
 from gpuvoltex.core.errors import SampleError
 from gpuvoltex.texture.batch import Batch
+from gpuvoltex.texture.matrices import summed
 
 _CROWDED_SHARE = 0.99
 CROWDED = (
@@ -54,7 +55,7 @@ class Binning:
             bottom, top = np.floor((np.array([least, greatest]) - start) / self.width + LEVEL_SHIFT)
         for n in np.flatnonzero(
             ~((top >= 0) & (top < MAX_LEVELS) & ((bottom < top) | (least == greatest)))
-        ):
+        ).tolist():
             found = f"bin_width={self.width:g} puts the values, {least[n]:g} to {greatest[n]:g},"
             if top[n] == bottom[n] < MAX_LEVELS and np.isfinite(top[n]):
                 raise SampleError(batch.names[n], f"{found} into one bin; choose a narrower one")
@@ -83,7 +84,9 @@ def crowded(batch: Batch, binning: Binning) -> NDArray[np.bool_]:
     first, stop = batch.core[0].start, batch.core[0].stop
     middle, reach = (first + stop) // 2, (stop - first) // 24
     for span in (slice(middle - reach, middle + reach + 1), batch.core[0]):
-        suspects = too_few_elsewhere(sum(backend.map(histogram, batch.slabs(span=span, effort=0))))
+        suspects = too_few_elsewhere(
+            summed(backend.map(histogram, batch.slabs(span=span, effort=0)))
+        )
         if not suspects.any():
             break
     return suspects

@@ -83,7 +83,7 @@ class Stack:
                     self._turned[key] = paging.plane_major(volumes[0].transpose(order))
             slab = np.array(self._turned[key][None, planes], dtype, order="C")
             paging.release(self._turned[key])
-            return self.backend.asarray(slab)
+            return self.backend.asarray(slab, dtype)
         slab = self.backend.asarray(volumes[(slice(None),) * (axis + 1) + (planes,)], dtype)
         turned = slab.transpose(0, *(other + 1 for other in order))
         return self.backend.xp.ascontiguousarray(turned)

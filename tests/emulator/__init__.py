@@ -14,3 +14,4 @@ def install():
 
     sys.modules["cupy"], sys.modules["cupyx"] = cupy_standin, cupyx_standin
     probe._driver_obstacle = lambda: None
+    probe._first_launch.cache_clear()

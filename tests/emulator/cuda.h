@@ -9,7 +9,7 @@
 
 #define __global__
 #define __device__
-#define __launch_bounds__(threads)
+#define __launch_bounds__(threads, blocks)
 // The gaps between such arrays catch an overrun.
 #define __shared__ static __attribute__((aligned(4096)))
 #define __syncthreads() emulator::wait_for_block(__LINE__)

@@ -65,6 +65,9 @@ class ndarray:
     def __dlpack_device__(self):
         return 2, 0
 
+    def __dlpack__(self, **_):
+        return self
+
     def __len__(self):
         return len(self._memory)
 
@@ -124,7 +127,7 @@ def _add_method(name, function):
 
 for _name in "add sub mul truediv and or iadd imul iand ior eq ne lt le gt ge abs invert".split():
     _add_method(f"__{_name}__", getattr(operator, f"__{_name}__"))
-for _name in "all any max min sum".split():
+for _name in ["all", "any", "max", "min", "sum"]:
     setattr(
         ndarray, _name, lambda self, axis=None, *, _=_name: _wrap(getattr(self._memory, _)(axis))
     )

@@ -15,7 +15,7 @@ namespace emulator {
 
 Index threadIdx{1}, blockIdx{1};  // Not zero, so that they lie with the constants.
 
-constexpr int WARP = 32, MOST_THREADS = 1024, STACK = 1 << 16;
+constexpr int WARP = 32, MOST_THREADS = 1024, STACK = (1 << 16) + 320;  // Out of step in the cache.
 
 // Memory that a launch may use; the Python side mirrors this.
 struct Region {
@@ -37,7 +37,7 @@ enum State { READY, AT_WARP, AT_BLOCK, DONE };
 struct Fibre {
     void* resume[5];
     State state;
-    int line;
+    int line, exchanges;
     bool orders_memory;
 };
 
@@ -86,12 +86,11 @@ void wait_for_warp(int line, bool orders_memory) {
 }
 
 double exchange(double value, int gap) {
-    static double offered[MOST_THREADS];
-    offered[threadIdx.x] = value;
+    static double offered[2][MOST_THREADS];  // In turn, since a partner may be one exchange ahead.
+    const int turn = fibres[threadIdx.x].exchanges++ & 1;
+    offered[turn][threadIdx.x] = value;
     wait_for_warp(-1, false);
-    value = offered[threadIdx.x ^ gap];
-    wait_for_warp(-2, false);
-    return value;
+    return offered[turn][threadIdx.x ^ gap];
 }
 
 static bool unordered(const Visit& visit, bool shared) {
@@ -150,6 +149,7 @@ __attribute__((noipa)) static void start_fibre(int thread) {
     context.uc_stack = {stacks + (size_t)thread * STACK, 0, STACK};
     makecontext(&context, fibre_main, 0);
     threadIdx.x = thread;
+    fibres[thread].exchanges = 0;
     if (!__builtin_setjmp(scheduler)) enter(&context);
 }
 

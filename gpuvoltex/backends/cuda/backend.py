@@ -2,8 +2,8 @@
 
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import cache
 from dataclasses import dataclass, replace
+from functools import cache
 from typing import Any, ClassVar
 
 import cupy
@@ -66,7 +66,7 @@ class CudaBackend(Sized):
     def asarray(self, array: Array, dtype: Any = None) -> Array:
         dtype = dtype or working_dtype(array.dtype)
         if not on_device(array):
-            array = np.require(array, dtype, "CAE")
+            array = np.require(array, dtype, ["C", "A", "E"])
         return cupy.asarray(array, dtype, order="C")
 
     def stack(self, volumes: Sequence[Array], dtype: Any) -> Array:

@@ -53,7 +53,8 @@ def _definition(name: str, value: Any) -> str:
     if isinstance(value, str):
         return f"typedef {value} {name};\n"
     c_type = "int" if isinstance(value, int) else C_TYPES[np.asarray(value).dtype.name]
-    return f"constexpr {c_type} {name} = {int(value) if c_type == 'int' else float(value)!r};\n"
+    number = int(value) if c_type == "int" else float(value)
+    return f"[[maybe_unused]] constexpr {c_type} {name} = {number!r};\n"
 
 
 @cache

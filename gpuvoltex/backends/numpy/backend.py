@@ -7,12 +7,11 @@ from typing import Any, ClassVar
 import numpy as np
 
 from gpuvoltex.backends.numpy import bm3d, cooccurrence, gradient, haralick, levels, patterns
-from gpuvoltex.core.arrays import Array, to_host, working_dtype
 from gpuvoltex.backends.protocol import Item, Result
 from gpuvoltex.backends.sizes import BYTES_PER_VOXEL, Sized
+from gpuvoltex.core.arrays import Array, to_host, working_dtype
 from gpuvoltex.core.constants import MAX_SLICE_PIXELS
 from gpuvoltex.core.threads import free_threads, get_num_threads, threaded_map
-
 
 _SLAB = 2**22
 
@@ -48,7 +47,7 @@ class NumpyBackend(Sized):
         return self.map(function, batches)
 
     def asarray(self, array: Array, dtype: Any = None) -> Array:
-        return np.require(to_host(array), dtype or working_dtype(array.dtype), "CAE")
+        return np.require(to_host(array), dtype or working_dtype(array.dtype), ["C", "A", "E"])
 
     def stack(self, volumes: Sequence[Array], dtype: Any) -> Array:
         batch = np.empty((len(volumes), *volumes[0].shape), dtype)

@@ -15,7 +15,9 @@ def denoise(
 ) -> NDArray[np.float32]:
     rows, columns = map(mirrored, images.shape[1:])
     height, pitch = len(rows), -(-len(columns) // LANES) * LANES
-    noise = np.stack([profile.threshold * sigmas, profile.wiener_noise * sigmas**2], 1, dtype=np.float32)
+    noise = np.stack(
+        [profile.threshold * sigmas, profile.wiener_noise * sigmas**2], 1, dtype=np.float32
+    )
     work = matching(height, len(columns), profile), filtering(height, pitch, profile)
     denoised = np.empty_like(images)
     _denoise(frozen(images), noise, rows, columns, *work, *scratch((3, height, pitch)), denoised)
@@ -46,7 +48,9 @@ def _denoise(
         match(noisy, filters.step, matches)
         for stage in range(2):
             estimate = final if stage else basic
-            filter_stage(stage == 1, noisy, basic, matches.groups, noise[image, stage], filters, estimate)
+            filter_stage(
+                stage == 1, noisy, basic, matches.groups, noise[image, stage], filters, estimate
+            )
         for y in range(height):
             target = advance(pointer(denoised), (image * height + y) * width)
             for x in range(width):

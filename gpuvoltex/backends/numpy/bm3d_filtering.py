@@ -84,7 +84,9 @@ def _close_row(final: bool, row: Pointer, image: Pointer, pitch: int) -> None:
 
 
 @inline
-def _filter_row(final: bool, y: int, groups: NDArray[np.uint16], noise: float, work: Filtering) -> None:
+def _filter_row(
+    final: bool, y: int, groups: NDArray[np.uint16], noise: float, work: Filtering
+) -> None:
     _, slots, columns, _ = work.rings.shape
     ring_size, count = slots * columns * LANES, groups.shape[1]
     in_ring = advance(pointer(work.in_ring), y % slots * work.in_ring.shape[1])

@@ -18,7 +18,6 @@ from gpuvoltex.backends.numpy.simd import (
     Vectors,
     advance,
     bits,
-    keep_smallest,
     load,
     load_several,
     minimum,
@@ -27,6 +26,7 @@ from gpuvoltex.backends.numpy.simd import (
     store,
     store_several,
 )
+from gpuvoltex.backends.numpy.sorting import keep_smallest
 from gpuvoltex.core.bm3d_profiles import BLOCK, CELL, FAR, GROUP, HALO, HEAT, RANK_BITS, Profile
 
 _STRIP = 2 * LANES
@@ -56,7 +56,9 @@ def matching(height: int, width: int, profile: Profile) -> Matching:
     grid = (height - BLOCK) // profile.step + 1, (width - BLOCK) // profile.step + 1
     return Matching(
         width,
-        np.ascontiguousarray(dy[:, None] * _ROW + pixels % CELL * _PHASE + pixels // CELL, np.int32),
+        np.ascontiguousarray(
+            dy[:, None] * _ROW + pixels % CELL * _PHASE + pixels // CELL, np.int32
+        ),
         scratch((_STRIP // LANES, height, _ROW)),
         scratch((2, profile.candidates + 1, _STRIP)),
         scratch((2, GROUP, LANES), np.int32),

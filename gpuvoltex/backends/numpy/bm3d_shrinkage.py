@@ -42,12 +42,14 @@ _MEAN_LANE = np.eye(1, LANES, dtype=np.float32)[0]
 @inline
 def add_windowed(target: Pointer, stride: int, values: Block, weight: float) -> None:
     for n in range(BLOCK):
-        store(target, n * stride, load(target, n * stride) + rows(values)[n] * (weight * _WINDOW[n]))
+        store(
+            target, n * stride, load(target, n * stride) + rows(values)[n] * (weight * _WINDOW[n])
+        )
 
 
 @inline
 def _exempt(column: int) -> Vector:
-    """True in the lane of the group's mean, which is never shrunk: an offset then passes through."""
+    """The lane of the group's mean, which is never shrunk, so that an offset passes through."""
     return load(pointer(_MEAN_LANE), 0) > column
 
 
@@ -90,7 +92,12 @@ def _energy(losses: Block) -> Vector:
 
 @inline
 def wiener(
-    noisy: Pointer, basic: Pointer, sums: Pointer, places: Pointer, variance: float, spectra: Pointer
+    noisy: Pointer,
+    basic: Pointer,
+    sums: Pointer,
+    places: Pointer,
+    variance: float,
+    spectra: Pointer,
 ) -> float:
     """Stage two. Returns the group's weight.
 
@@ -114,7 +121,9 @@ def wiener(
         store_block(differences, pair * _AREA, LANES, noise)
         store_block(spectra, pair * _AREA, LANES, dct(one + other))
     for column in range(BLOCK):
-        mean, b, c, d, e, f, g, h = rows(_losses(haar(load_block(pilots, column * LANES, _AREA)), variance))
+        mean, b, c, d, e, f, g, h = rows(
+            _losses(haar(load_block(pilots, column * LANES, _AREA)), variance)
+        )
         losses = block((where(_exempt(column), 0, mean), b, c, d, e, f, g, h))
         energy += _energy(losses)
         spectrum = haar(load_block(spectra, column * LANES, _AREA))

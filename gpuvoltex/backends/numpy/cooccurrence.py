@@ -26,7 +26,9 @@ from gpuvoltex.backends.numpy.simd import (
     total,
 )
 from gpuvoltex.backends.numpy.triangles import UNUSED
+from gpuvoltex.core.constants import OUTSIDE
 from gpuvoltex.core.directions import Offset, fits
+from gpuvoltex.core.regions import bounding_box
 
 _CHUNK = 1024
 _SAMPLE = 13 * LANES
@@ -53,7 +55,14 @@ def count_pairs(
     owned: int,
     symmetric: bool,
 ) -> NDArray[np.int64]:
-    volumes, depth, height, width = quantized.shape
+    counts = np.zeros((len(quantized), len(offsets), levels, levels), np.int64)
+    if quantized[:, 0, 0, 0].max() == OUTSIDE:  # There is a mask, and it may leave out a lot.
+        box = bounding_box(quantized.max(axis=0) != OUTSIDE)
+        if box is None or box[0].start >= owned:
+            return counts
+        owned = min(owned, box[0].stop) - box[0].start
+        quantized = np.ascontiguousarray(quantized[:, *box])
+    _, depth, height, width = quantized.shape
     side = levels + 1
     stride = -(-side // LANES) * LANES
     triples = side * side * stride <= min(2 * owned * height * width, _LARGEST_TABLE)
@@ -62,7 +71,6 @@ def count_pairs(
     table = scratch((side if triples else 1, side, stride), np.uint32)
     matrices = scratch((3, side, stride), np.uint32)
     cells = scratch((_CHUNK,), np.uint32)
-    counts = np.zeros((volumes, len(offsets), levels, levels), np.int64)
     _count(frozen(quantized), owned, *plan, symmetric, padded, table, matrices, cells, counts)
     return counts
 

@@ -1,4 +1,4 @@
-"""The largest singular value of a small matrix, by Lanczos' method on its Gram matrix.
+"""The second singular value of a small matrix, by Lanczos' method on its Gram matrix.
 
 The singular values of a co-occurrence matrix lie close, so power iteration is slow, and a full
 decomposition costs more than counting the pairs did.
@@ -9,7 +9,7 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from gpuvoltex.backends.numpy.jit import inline
+from gpuvoltex.backends.numpy.jit import inline, subroutine
 from gpuvoltex.backends.numpy.simd import (
     LANES,
     Pointer,
@@ -69,24 +69,38 @@ def _largest_eigenvalue(diagonal: Pointer, beside: Pointer, size: int) -> float:
     return low
 
 
-@inline
-def largest_singular_value(
-    matrix: Pointer, height: int, pitch: int, work: NDArray[np.float64]
+@subroutine
+def second_singular_value(
+    matrix: Pointer,
+    pitch: int,
+    spans: Pointer,
+    levels: int,
+    first: Pointer,
+    side: int,
+    work: NDArray[np.float64],
 ) -> float:
-    """Of a matrix whose singular values are at most 1, with rows padded by zeros to `pitch`."""
+    """Of a matrix whose largest singular value is 1, with the right singular vector `first`.
+
+    Row i is zero outside the columns `spans[2 * i]` to `spans[2 * i + 1]`. `side` bounds the rank.
+    """
     vector = pointer(work)
     previous = advance(vector, work.shape[1])
     diagonal, beside = advance(previous, work.shape[1]), advance(previous, 2 * work.shape[1])
     for index in range(pitch):
-        vector[index], previous[index] = ((index + 1) ** 2 * LANCZOS_SEED) % 1.0 - 0.5, 0.0
+        scattered = (index + 1) ** 2 * LANCZOS_SEED
+        vector[index] = scattered - math.floor(scattered) - 0.5 if first[index] > 0 else 0.0
+        previous[index] = 0.0
     length = math.sqrt(_dot(vector, vector, pitch))
     value, next_check = -1.0, LANCZOS_FIRST_CHECK
     for step in range(work.shape[1]):
         _combine(vector, 1 / length, vector, 0.0, pitch)
-        _combine(previous, -length, previous, 0.0, pitch)
-        for row in range(height):
-            line = advance(matrix, row * pitch)
-            _combine(previous, 1.0, line, _dot(line, vector, pitch), pitch)
+        _combine(previous, -length, first, -_dot(first, vector, pitch), pitch)
+        for row in range(levels):
+            start, size = spans[2 * row], spans[2 * row + 1] - spans[2 * row]
+            line = advance(matrix, row * pitch + start)
+            _combine(
+                advance(previous, start), 1.0, line, _dot(line, advance(vector, start), size), size
+            )
         diagonal[step] = _dot(previous, vector, pitch)
         _combine(previous, 1.0, vector, -diagonal[step], pitch)
         beside[step] = _dot(previous, previous, pitch)
@@ -96,7 +110,7 @@ def largest_singular_value(
             if value >= 0 and not _exceeded(bound, diagonal, beside, step + 1):
                 break
             value = math.sqrt(_largest_eigenvalue(diagonal, beside, step + 1))
-            if length < LANCZOS_EXHAUSTED or next_check >= 2 * min(height, pitch):
+            if length < LANCZOS_EXHAUSTED or next_check >= 2 * side:
                 break
-            next_check *= 2
+            next_check += next_check // 2
     return value

@@ -1,12 +1,13 @@
 """Vectors of eight numbers for Numba, as generic LLVM IR that suits any processor.
 
 Vectors take Python's arithmetic, bit and comparison operators, with each other or with a
-scalar, which takes the vector's type. A block is eight vectors, and takes arithmetic row by row. Memory is reached through bare pointers, which cost no
-reference count and no check for a negative index: the caller keeps within bounds.
+scalar, which takes the vector's type. A block is eight vectors, and takes arithmetic row by row.
+Memory is reached through bare pointers, which cost no check for a negative index: the caller
+keeps within bounds.
 """
 
 import operator
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any
 
 from llvmlite import ir
@@ -88,8 +89,12 @@ def _define(function: Any, emit: Callable[..., Any], result: Any = None) -> None
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         common, operands = _common(*signature.args), list(zip(values, signature.args, strict=True))
         if isinstance(common, _VectorType):
-            return emit(builder, common.dtype, *(_as_vector(context, builder, *o, common) for o in operands))
-        pairs = zip(*(_rows(context, builder, *operand, common) for operand in operands), strict=True)
+            return emit(
+                builder, common.dtype, *(_as_vector(context, builder, *o, common) for o in operands)
+            )
+        pairs = zip(
+            *(_rows(context, builder, *operand, common) for operand in operands), strict=True
+        )
         return cgutils.pack_array(builder, [emit(builder, common.dtype, *pair) for pair in pairs])
 
     type_callable(function)(lambda _context: typer)
@@ -123,7 +128,7 @@ def _comparison(symbol: str) -> Callable[..., Any]:
     return emit
 
 
-def _extreme(symbol: str) -> Callable[..., Any]:
+def extreme(symbol: str) -> Callable[..., Any]:
     def emit(builder: Any, dtype: Any, left: Any, right: Any) -> Any:
         return builder.select(_comparison(symbol)(builder, dtype, right, left), right, left)
 
@@ -162,8 +167,8 @@ def maximum(kept: Vector, other: Vector) -> Vector:
     raise NotImplementedError
 
 
-_define(minimum, _extreme("<"))
-_define(maximum, _extreme(">"))
+_define(minimum, extreme("<"))
+_define(maximum, extreme(">"))
 
 
 @intrinsic
@@ -289,13 +294,19 @@ def convert(_typing: Any, vector: Any, dtype: Any) -> Any:
     return result(vector, dtype), emit
 
 
+def _reinterpret(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    return builder.bitcast(*values, context.get_value_type(signature.return_type))
+
+
 @intrinsic
 def bits(_typing: Any, vector: Any) -> Any:
     """The bit patterns of float32 lanes, which order as the numbers do if none is negative."""
-    result = _VectorType(types.int32)
-    return result(vector), (
-        lambda context, builder, _, values: builder.bitcast(*values, context.get_value_type(result))
-    )
+    return _VectorType(types.int32)(vector), _reinterpret
+
+
+@intrinsic
+def from_bits(_typing: Any, vector: Any) -> Any:
+    return _VectorType(types.float32)(vector), _reinterpret
 
 
 @intrinsic
@@ -386,36 +397,3 @@ def transpose(_typing: Any, square: Any) -> Any:
         return cgutils.pack_array(builder, lines)
 
     return square(square), emit
-
-
-def _merging_network(start: int, count: int, stride: int = 1) -> Iterator[tuple[int, int]]:
-    """Batcher's comparisons that merge the two sorted halves of a run."""
-    if 2 * stride >= count:
-        yield start, start + stride
-        return
-    yield from _merging_network(start, count, 2 * stride)
-    yield from _merging_network(start + stride, count, 2 * stride)
-    for low in range(start + stride, start + count - stride, 2 * stride):
-        yield low, low + stride
-
-
-def _sorting_network(start: int, count: int) -> Iterator[tuple[int, int]]:
-    if count > 1:
-        yield from _sorting_network(start, count // 2)
-        yield from _sorting_network(start + count // 2, count // 2)
-        yield from _merging_network(start, count)
-
-
-@intrinsic
-def keep_smallest(_typing: Any, best: Any, fresh: Any) -> Any:
-    """In each lane, the smaller half of sorted `best` and unsorted `fresh`, sorted."""
-
-    def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
-        items = [item for half in values for item in cgutils.unpack_tuple(builder, half)]
-        count = best.count
-        for low, high in (*_sorting_network(count, count), *_merging_network(0, 2 * count)):
-            pair = builder, best.dtype.dtype, items[low], items[high]
-            items[low], items[high] = _extreme("<")(*pair), _extreme(">")(*pair)
-        return context.make_tuple(builder, best, items[:count])
-
-    return best(best, fresh), emit

@@ -1,0 +1,20 @@
+"""A short run through every kernel on awkward shapes, for compute-sanitizer to watch."""
+
+import cupy
+import numpy as np
+
+import gpuvoltex as gv
+
+
+def launch_all() -> None:
+    rng = np.random.default_rng(0)
+    volumes = rng.integers(0, 256, (2, 9, 13, 35), np.uint8)
+    samples = [gv.Volume(volume, volume > 20) for volume in volumes]
+    gv.FusedTexture(levels=8, backend="cuda").transform(samples)
+    gv.bm3d(rng.random((13, 70)), 0.1, profile="quality", backend="cuda")
+    gv.cooccurrence(volumes, 256, distances=[1], backend="cuda")
+
+
+if __name__ == "__main__":
+    cupy.cuda.set_allocator(None)  # An overrun inside a pool's larger block would go unseen.
+    launch_all()

@@ -1,0 +1,56 @@
+"""NVRTC builds every specialisation of every kernel, with no driver, no warning and no spill."""
+
+import re
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from gpuvoltex.backends.cuda import launch, programs
+from gpuvoltex.core.bm3d_profiles import PROFILES
+
+PROGRAMS = {
+    "probe": programs.probe(),
+    **{f"levels-{name}": programs.levels(np.dtype(name)) for name in launch.C_TYPES},
+    **{f"cooccurrence-{shared}": programs.cooccurrence(shared) for shared in (False, True)},
+    **{f"haralick-{name}": programs.haralick(np.dtype(name)) for name in ("int64", "float64")},
+    "gradient": programs.gradient(),
+    "patterns": programs.patterns(),
+    **{f"matching-{name}": programs.matching(profile) for name, profile in PROFILES.items()},
+    **{
+        f"filtering-{name}-{wiener}": programs.filtering(profile, wiener)
+        for name, profile in PROFILES.items()
+        for wiener in (False, True)
+    },
+}
+
+
+def build(source, architecture):
+    """The log of ptxas, and the PTX."""
+    nvrtc = pytest.importorskip("cuda.bindings.nvrtc")
+    strict = [f"--ptxas-options={o}" for o in ("-v", "--warn-on-spills", "--warning-as-error")]
+    options = [o.encode() for o in (*launch.OPTIONS, "-ftz=true", f"-arch={architecture}", *strict)]
+    _, program = nvrtc.nvrtcCreateProgram(source.encode(), b"kernels.cu", 0, [], [])
+    (status,) = nvrtc.nvrtcCompileProgram(program, len(options), options)
+    log = b" " * nvrtc.nvrtcGetProgramLogSize(program)[1]
+    nvrtc.nvrtcGetProgramLog(program, log)
+    assert status == nvrtc.nvrtcResult.NVRTC_SUCCESS, log.decode()
+    assert nvrtc.nvrtcGetCUBINSize(program)[1] > 0
+    ptx = b" " * nvrtc.nvrtcGetPTXSize(program)[1]
+    nvrtc.nvrtcGetPTX(program, ptx)
+    return log.decode(), ptx.decode()
+
+
+@pytest.mark.parametrize("architecture", ["sm_75", "sm_90", "sm_120"])
+@pytest.mark.parametrize("name", PROGRAMS)
+def test_it_builds_cleanly(name, architecture):
+    log, ptx = build(PROGRAMS[name].source, architecture)
+    assert "warning" not in log
+    assert set(re.findall(r"(\d+) bytes stack frame", log)) == {"0"}, "an array left the registers"
+    # Any other atomic in shared memory is a compare-and-swap loop.
+    assert set(re.findall(r"(?:atom|red)\.shared\.(\S+)", ptx)) <= {"add.u32"}
+
+
+def test_every_kernel_file_is_built():
+    files = {path.name for path in (Path(__file__).parents[2] / "kernels").glob("*.cu")}
+    assert {program.file for program in PROGRAMS.values()} == files

@@ -1,0 +1,99 @@
+"""Arrays that are on the device stay there, and a batch costs a fixed number of launches."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+
+import gpuvoltex as gv
+from tests.volumes import blob, smooth
+
+pytestmark = pytest.mark.cuda
+VOLUME, MASK = smooth((10, 12, 14)).astype(np.float32), blob((10, 12, 14))
+CALLS = {
+    "quantize": lambda v, m, **k: gv.quantize(v, mask=m, percentiles=(1, 99), **k),
+    "cooccurrence": lambda v, m, **k: gv.cooccurrence(gv.quantize(v, 8, **k), 8, mask=m, **k),
+    "haralick": lambda v, m, **k: gv.haralick(v[:, :, :12], **k),
+    "gradient": lambda v, m, **k: gv.gradient(v[::-1], **k)[1],
+    "bm3d": lambda v, m, **k: gv.bm3d(v[:2], 10, **k),
+}
+
+
+class Tensor:
+    """Another library's CUDA tensor: nothing but DLPack."""
+
+    def __init__(self, array):
+        self._array, self.shape = array, array.shape
+
+    def __dlpack_device__(self):
+        return self._array.__dlpack_device__()
+
+    def __dlpack__(self, **options):
+        return self._array.__dlpack__(**options)
+
+
+@pytest.mark.parametrize("wrap", [lambda array: array, Tensor], ids=["cupy", "dlpack"])
+@pytest.mark.parametrize("name", CALLS)
+def test_a_device_array_gives_a_device_array(cupy, backend, name, wrap):
+    if wrap is Tensor and name not in ("quantize", "cooccurrence"):
+        wrap = cupy.asarray  # These calls slice their input, which DLPack alone cannot.
+    found = CALLS[name](wrap(cupy.asarray(VOLUME)), wrap(cupy.asarray(MASK)), backend=backend)
+    assert isinstance(found, cupy.ndarray)
+    assert_array_equal(found.get(), CALLS[name](VOLUME, MASK, backend=backend))
+
+
+def test_descriptors_take_device_arrays_and_tensors(cupy):
+    descriptor = gv.FusedTexture(noise_sigma=0, backend="cuda")
+    holed = np.where(MASK, VOLUME, np.nan)
+    on_host = [VOLUME, gv.Volume(VOLUME, MASK * 3.0), gv.Volume(VOLUME, MASK), holed]
+    up = cupy.asarray
+    on_device = [
+        Tensor(up(VOLUME)),
+        gv.Volume(up(VOLUME), up(MASK * 3.0)),
+        gv.Volume(up(VOLUME), MASK),
+        up(holed),
+    ]
+    expected = descriptor.transform(on_host)
+    assert_array_equal(descriptor.transform(on_device), expected)
+    assert_array_equal(descriptor.transform(Tensor(up(VOLUME[None]))), expected[:1])
+    kept = descriptor.set_params(output="cupy").transform(up(np.array([VOLUME, VOLUME])))
+    assert isinstance(kept, cupy.ndarray)
+    assert_array_equal(kept.get(), expected[[0, 0]])
+
+
+def test_many_batches_on_several_streams_keep_their_order():
+    volumes = smooth((14, 9, 9, 9))
+    whole = gv.GLCM3D(backend="cuda", levels=4).transform(volumes)
+    assert_array_equal(
+        gv.GLCM3D(backend="cuda", levels=4, max_memory=100_000).transform(volumes), whole
+    )
+
+
+def test_no_voxel_of_a_device_array_comes_to_the_host(cupy, ledger):
+    volume = cupy.asarray(smooth((24, 40, 40)))
+    ledger.clear()
+    gv.gradient(volume, backend="cuda")
+    gv.haralick(
+        gv.cooccurrence(gv.quantize(volume, 8, backend="cuda"), 8, backend="cuda"), backend="cuda"
+    )
+    gv.bm3d(volume[:1], 5, backend="cuda")
+    assert ledger["download_bytes"] < 1000
+    gv.FusedTexture(noise_sigma=0, backend="cuda").transform([volume])
+    assert ledger["download_bytes"] + ledger["upload_bytes"] < volume.nbytes / 8
+
+
+def test_a_batch_costs_the_launches_and_waits_of_one_volume(ledger):
+    costs = []
+    for count in (2, 6):
+        ledger.clear()
+        gv.FusedTexture(levels=4, backend="cuda").transform(
+            smooth((count, 9, 9, 9)).astype(np.uint8)
+        )
+        costs.append({name: ledger[name] for name in ("launches", "uploads", "downloads", "waits")})
+    assert costs[0] == costs[1]
+    assert costs[0]["launches"] <= 50
+
+
+def test_a_volume_is_uploaded_once_in_its_own_type(ledger):
+    volumes = smooth((2, 24, 40, 40)).astype(np.uint8)
+    gv.FusedTexture(noise_sigma=0, backend="cuda").transform(volumes)
+    assert volumes.nbytes <= ledger["upload_bytes"] < 1.1 * volumes.nbytes

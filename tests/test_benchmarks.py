@@ -1,0 +1,70 @@
+"""The benchmarks run, and refuse a fast wrong answer. No time is judged here."""
+
+import json
+import re
+import sys
+from dataclasses import replace
+
+import pytest
+
+from benchmarks import __main__ as command
+from benchmarks import every_kernel, gpu_check, jobs, timing
+from benchmarks.inputs import Input
+from benchmarks.suites import SUITES, TODAY, Case
+
+SMALL = Input(shape=(12, 20, 24))
+
+
+def test_the_command_writes_its_records_and_names_what_it_skipped(tmp_path, monkeypatch):
+    pytest.importorskip("mahotas")
+    rivals = {"cooccurrence": "mahotas", "GLCM3D": "mahotas", "gradient": "SciPy"}
+    cases = [Case(job, SMALL, {peer: 1e9}) for job, peer in rivals.items()]
+    monkeypatch.setitem(SUITES, "headline", cases)
+    monkeypatch.setattr(command, "has_gpu", lambda: False)
+    command.main(["--suites", "headline", "--quick", "--seconds", "0", "--out", str(tmp_path)])
+    record = json.loads((tmp_path / "results.json").read_text())
+    assert [[t["contender"] for t in r["timings"]] for r in record["results"]] == [
+        ["numpy", peer] for peer in rivals.values()
+    ]
+    assert {TODAY, "cuda"} <= set(record["skipped"])
+    assert "cpu" in record["machine"]
+    assert (tmp_path / "results.md").read_text().count("**missed**") == 3
+    assert (tmp_path / "results.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_a_wrong_answer_cannot_win(monkeypatch):
+    pytest.importorskip("mahotas")
+
+    def wrong(*given):
+        right = jobs.matrices(*given)
+        return replace(right, ours=lambda *call: right.ours(*call) + 1)
+
+    monkeypatch.setitem(jobs.JOBS, "cooccurrence", wrong)
+    with pytest.raises(AssertionError):
+        timing.run(Case("cooccurrence", SMALL, {"mahotas": None}), [1], False, set(), 0)
+
+
+@pytest.mark.cuda
+@pytest.mark.parametrize("job", jobs.JOBS)
+def test_each_jobs_gpu_contenders_agree_with_the_cpu(job):
+    contest = jobs.JOBS[job](*Input(shape=(9, 10, 12)).load(), 4)
+    for call in timing.on_gpu(contest).values():
+        contest.backends_agree(contest.ours(contest.data, "numpy"), timing.on_host(call()))
+
+
+@pytest.mark.cuda
+def test_the_sanitizers_run_reaches_every_kernel(ledger):
+    every_kernel.launch_all()
+    sources = "".join(path.read_text() for path in (gpu_check.ROOT / "kernels").glob("*.cu"))
+    launched = {name.split()[-1] for name in ledger if name.startswith("launches of")}
+    assert launched == set(re.findall(r"^KERNEL (\w+)", sources, re.M)) - {"probe"}
+
+
+def test_the_gpu_check_reports_failures_and_keeps_to_8_minutes():
+    assert sum(step.seconds for step in gpu_check.steps("")) < 480
+    python = [sys.executable, "-c"]
+    verdict, output = gpu_check.run(
+        gpu_check.Step("", [*python, "import os; exit(os.getcwd())"], 30)
+    )
+    assert (verdict.split(" in ")[0], output) == ("FAILED (status 1)", ".\n")
+    assert "out of time" in gpu_check.run(gpu_check.Step("", [*python, "while 1: pass"], 1))[0]
