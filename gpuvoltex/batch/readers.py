@@ -12,6 +12,7 @@ import signal
 import subprocess
 import sys
 import warnings
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -50,7 +51,9 @@ def _read(job: Job, cutter: Cutter, max_memory: int | str | None) -> Reading:
 
 class _Child:
     def __init__(self) -> None:
-        program = f"import sys; sys.path[:] = {sys.path!r}; import {__name__} as r; r.serve()"
+        program = (
+            f"import sys; sys.path[:] = {[*map(str, sys.path)]}; import {__name__} as r; r.serve()"
+        )
         self.process = subprocess.Popen(
             [sys.executable, "-c", program],
             stdin=subprocess.PIPE,
@@ -65,8 +68,9 @@ class _Child:
         return pickle.load(self.process.stdout)
 
     def stop(self) -> int:
-        self.process.communicate()
-        return self.process.returncode
+        with suppress(BrokenPipeError):  # Told, since a forked process may hold the pipe open.
+            self.process.communicate(pickle.dumps(None))
+        return self.process.wait()
 
 
 _idle: queue.LifoQueue[_Child] = queue.LifoQueue()
@@ -127,8 +131,7 @@ def serve() -> None:
     replies = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # Whatever a library prints must not land among the replies.
     try:
-        while True:
-            request = pickle.load(sys.stdin.buffer)
+        while request := pickle.load(sys.stdin.buffer):
             # Only now does the last reading go, with its scratch files: the parent has mapped them.
             reading = None
             with warnings.catch_warnings(record=True) as caught:
@@ -142,5 +145,6 @@ def serve() -> None:
             ):
                 reading = None
     except (EOFError, BrokenPipeError):
-        reading = None
-        os._exit(0)
+        pass
+    reading = None
+    os._exit(0)

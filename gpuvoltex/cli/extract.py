@@ -59,6 +59,7 @@ def extract(
         Run(output, overwrite, wanted, client, not running.quiet).of(cohort, recipe) as result,
     ):
         if output is None:
+            sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]
             result.table.write_csv(sys.stdout)
     for caution in result.cautions:
         say(f"warning: {caution}")

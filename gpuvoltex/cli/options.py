@@ -34,6 +34,14 @@ def _numbers(text: str, name: str) -> tuple[int, ...]:
     return tuple(map(int, parts))
 
 
+def _sizes(text: str) -> Any:
+    try:
+        sizes = [None if part.strip() == "-" else float(part) for part in text.split(",")]
+    except ValueError:
+        raise ValueError(f'--resample takes sizes such as 1 or -,0.5,0.5, not "{text}"') from None
+    return sizes[0] if len(sizes) == 1 else tuple(sizes)
+
+
 @dataclass
 class Describing:
     descriptor: Annotated[
@@ -49,6 +57,12 @@ class Describing:
     )
     percentiles: Annotated[
         Pair, _describing("A grey scale between each region's percentiles.", metavar="LO HI")
+    ] = None
+    resample: Annotated[
+        str | None, _describing("A voxel size in mm, or z,y,x with - to keep an axis.")
+    ] = None
+    interpolation: Annotated[
+        str | None, _describing("Of --resample: linear (the default) or cubic.")
     ] = None
     distances: Annotated[str | None, _describing("Of the pairs. Default 1,2.")] = None
     radii: Annotated[str | None, _describing("Of the patterns. Default 2,4.")] = None
@@ -75,6 +89,8 @@ class Describing:
                 )
             if name in ("distances", "radii"):
                 value = _numbers(value, name)
+            elif name == "resample":
+                value = _sizes(value)
             elif name == "planes":
                 value = tuple(value.replace(",", " ").split())
             setattr(recipe, name, value)

@@ -33,7 +33,7 @@ FAR = 1e18
 """Stands for pixels beyond the image, so that no block there is matched."""
 
 WINDOW = np.kaiser(BLOCK, 2.7).astype(np.float32)
-DCT_COSINES = tuple(np.float32(np.cos(np.arange(BLOCK) * np.pi / (2 * BLOCK)) / 2))
+DCT_COSINES = tuple((np.cos(np.arange(BLOCK) * np.pi / (2 * BLOCK)) / 2).astype(np.float32))
 
 
 @dataclass(frozen=True)

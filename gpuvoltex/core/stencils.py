@@ -9,7 +9,7 @@ _bell = np.exp(-(np.arange(-2, 3) ** 2) / (2 * 2.0**2))
 GAUSSIAN = (_bell / _bell.sum()).astype(np.float32)
 """One axis of the 5x5x5 smoothing filter, sigma 2."""
 
-SOBEL_CORNER, SOBEL_EDGE, SOBEL_CENTRE = np.float32([1, 3, 6])
+SOBEL_CORNER, SOBEL_EDGE, SOBEL_CENTRE = np.array([1, 3, 6], np.float32)
 """MATLAB's 3-D Sobel weights on the 3x3 plane across the derivative's axis."""
 
 GRADIENT_REACH = 3
@@ -45,4 +45,4 @@ def ring_taps(radius: int, width: int) -> tuple[NDArray[np.int32], NDArray[np.fl
     rows, columns, weights = map(
         np.stack, zip(_ring_taps(radius), _ring_taps(radius - 1), strict=True)
     )
-    return rows * np.int32(width) + columns, weights
+    return (rows * width + columns).astype(np.int32), weights.astype(np.float32)

@@ -28,7 +28,7 @@ class Volume:
     mask_label : int or sequence of int, optional
         The label of `mask` that is the region, or several to merge.
     turn : Turn
-        How `read` turned the file's axes, so that `write` can turn them back.
+        How `read` turned the file's axes.
     """
 
     array: Array

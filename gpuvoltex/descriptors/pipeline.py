@@ -13,6 +13,7 @@ from gpuvoltex.core.arrays import Array, working_dtype
 from gpuvoltex.core.checks import grey_scale
 from gpuvoltex.core.errors import SampleError
 from gpuvoltex.descriptors.recipes import Recipe
+from gpuvoltex.preprocess.resampling import Resampling
 from gpuvoltex.preprocess.samples import Cutter, Sample
 from gpuvoltex.texture.batch import Batch
 from gpuvoltex.texture.levels import CROWDED, crowded
@@ -49,7 +50,7 @@ class Pipeline:
         self.backend = backends.select(recipe.backend, recipe.max_memory)
         self.max_memory = recipe.max_memory
         z, y, x = map(max, zip(*(family.margin for family in self.families), strict=True))
-        self.cutter = Cutter((z, y, x))
+        self.cutter = Cutter((z, y, x), Resampling.checked(recipe.resample, recipe.interpolation))
 
     def describe(self, samples: Iterable[Sample | SampleError]) -> Iterator[Outcome]:
         """One outcome for each sample, in order; an error passes through."""

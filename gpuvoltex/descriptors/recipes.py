@@ -29,6 +29,8 @@ from gpuvoltex.texture.pattern_features import ExtendedPatterns, SlicePatterns
 class Recipe:
     value_range: tuple[float, float] | None = None
     percentiles: tuple[float, float] | None = None
+    resample: float | Sequence[float | None] | None = None
+    interpolation: str = "linear"
     backend: str = "auto"
     output: str = "numpy"
     max_memory: int | str | None = None

@@ -31,6 +31,9 @@ class GLCM3D(GlcmRecipe, Descriptor):
     value_range, percentiles : (low, high), optional
         The grey scale: one for all samples, or by each region's percentiles. Without either it
         runs between each region's extremes.
+    resample : float or (z, y, x), optional
+        Bring each volume to this voxel size in millimetres first; None keeps an axis.
+    interpolation : {"linear", "cubic"}
     backend : {"auto", "numpy", "cuda"}
     output : {"numpy", "cupy"}
     max_memory : int or str such as "4GB", default half of the machine's
@@ -71,7 +74,7 @@ class BM3DELBP3D(ElbpRecipe, Descriptor):
         Of the built-in BM3D.
     denoiser : {"native", "reference"}
         "reference" calls the `bm3d` package, on the CPU.
-    value_range, percentiles, backend, output, max_memory
+    value_range, percentiles, resample, interpolation, backend, output, max_memory
         As for `GLCM3D`.
     """
 
@@ -91,8 +94,7 @@ class LBP2D(LbpRecipe, Descriptor):
     """A 9-bin histogram of plain local binary patterns for each xy slice: 576 values at 64³.
 
     All samples must have one depth, which `fit` or else the latest `transform` notes for the
-    columns' names. Its parameters are `value_range`, `percentiles`, `backend`, `output` and
-    `max_memory`, as for `GLCM3D`.
+    columns' names. Its parameters are those of `GLCM3D` from `value_range` on.
 
     Attributes
     ----------

@@ -1,1 +1,1 @@
-"""Files and manifests in, maps out. Each format's library is imported when first needed."""
+"""Reading files and manifests. Each format's library is imported when first needed."""

@@ -15,6 +15,7 @@ from gpuvoltex.core.paging import is_paged, plane_major, release, sweep, voxelwi
 from gpuvoltex.core.regions import Box, as_labels, bounding_box, grown_box, label_boxes, whole_box
 from gpuvoltex.core.slabs import relative
 from gpuvoltex.core.volume import Volume
+from gpuvoltex.preprocess.resampling import Resampling
 from gpuvoltex.preprocess.spacing import Spacing, voxel_size
 from gpuvoltex.texture.features import listed
 
@@ -48,19 +49,20 @@ class Sample:
 @dataclass(frozen=True)
 class Cutter:
     margin: tuple[int, int, int]
+    resampling: Resampling | None = None
 
     def whole(self, volume: Volume, name: str) -> Sample:
         """The volume's one region."""
         uncut, labels = _checked(volume, name)
         if labels is None:
-            return uncut
+            return self._region(uncut, None, uncut.core)
         box = _around(labels)
         if _has_several(labels[box]):
             raise ValueError(
                 f"the mask has the labels {listed(list(label_boxes(labels[box])))}; choose one, or"
                 " several to merge, with mask_label, or use gpuvoltex.extract for a row each"
             )
-        return self._cut(uncut, labels, box)
+        return self._region(uncut, labels, box)
 
     def by_label(
         self, volume: Volume, name: str
@@ -71,13 +73,16 @@ class Cutter:
             return
         uncut, labels = _checked(volume, name)
         if labels is None:
-            yield None, uncut
+            yield None, self._region(uncut, None, uncut.core)
         elif _has_several(labels[box := _around(labels)]):
             for label, own_box in label_boxes(labels).items():
                 named = replace(uncut, name=f"{name}, label {label}")
-                yield label, self._cut(named, labels, own_box, label)
+                try:
+                    yield label, self._region(named, labels, own_box, label)
+                except ValueError as error:
+                    yield label, SampleError(named.name, str(error))
         else:
-            yield int(_a_label(labels[box])), self._cut(uncut, labels, box)
+            yield int(_a_label(labels[box])), self._region(uncut, labels, box)
 
     def without_nan(self, sample: Sample) -> Sample:
         """The sample with its NaN voxels out of the region, which may shrink its box."""
@@ -87,6 +92,22 @@ class Cutter:
             mask = to_host(sample.mask) if xp is np else xp.asarray(sample.mask)
             region = voxelwise(operator.and_, region, mask)
         return self._cut(sample, region, _around(region))
+
+    def _region(
+        self, uncut: Sample, labels: Array | None, box: Box, label: int | None = None
+    ) -> Sample:
+        if self.resampling is None:
+            return uncut if labels is None else self._cut(uncut, labels, box, label)
+        grid = self.resampling.grid(uncut.values.shape, uncut.spacing)
+        seen = grown_box(grid.covering(box), self.margin, grid.shape)
+        values, corner = grid.values(uncut.values, seen), tuple(span.start for span in seen)
+        resampled = Sample(uncut.name, values, None, whole_box(values.shape), corner, grid.spacing)
+        if labels is None:
+            return resampled
+        region = grid.region(labels, seen, label)
+        if (inside := bounding_box(region)) is None:
+            raise ValueError("the region is too small to keep a voxel after resampling")
+        return self._cut(resampled, region, inside)
 
     def _cut(self, source: Sample, labels: Array, box: Box, label: int | None = None) -> Sample:
         seen = grown_box(box, self.margin, labels.shape)

@@ -25,7 +25,7 @@ from gpuvoltex.texture.gradients import gradient_in
 from gpuvoltex.texture.levels import CROWDED, Binning, crowded
 from gpuvoltex.texture.matrices import count_pairs, measures_of
 from gpuvoltex.texture.operands import Operands, Piece
-from gpuvoltex.texture.stack import Stack
+from gpuvoltex.texture.stack import LIGHT, Stack
 
 _ALL = slice(None)
 
@@ -75,7 +75,9 @@ def quantize(
         batch = Batch.checked(stack, stack.survey(), value_range, percentiles)
         bins = binning.bins(batch)
         suspects.extend(batch.names[n] for n in np.flatnonzero(crowded(batch, binning)).tolist())
-        return batch.backend.map(lambda z: (z, [batch.quantized(z, bins)]), batch.slabs(effort=0))
+        return batch.backend.map(
+            lambda z: (z, [batch.quantized(z, bins)]), batch.slabs(effort=LIGHT)
+        )
 
     (quantized,) = operands.apply(run, [(operands.values.shape[1:], np.int16)])
     if suspects:

@@ -12,6 +12,7 @@ from gpuvoltex.core.constants import DEFAULT_LEVELS, LEVEL_SHIFT, MAX_LEVELS
 from gpuvoltex.core.errors import SampleError
 from gpuvoltex.texture.batch import Batch
 from gpuvoltex.texture.matrices import summed
+from gpuvoltex.texture.stack import LIGHT
 
 _CROWDED_SHARE = 0.99
 CROWDED = (
@@ -85,7 +86,7 @@ def crowded(batch: Batch, binning: Binning) -> NDArray[np.bool_]:
     middle, reach = (first + stop) // 2, (stop - first) // 24
     for span in (slice(middle - reach, middle + reach + 1), batch.core[0]):
         suspects = too_few_elsewhere(
-            summed(backend.map(histogram, batch.slabs(span=span, effort=0)))
+            summed(backend.map(histogram, batch.slabs(span=span, effort=LIGHT)))
         )
         if not suspects.any():
             break

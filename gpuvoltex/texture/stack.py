@@ -20,6 +20,8 @@ _WORTH_A_THREAD = 2**17
 """Voxels of light work, below which handing it to another thread costs more than it saves."""
 _THICK_ENOUGH = 16
 """Planes in a slab beside which its halo is a small cost."""
+LIGHT = 0.125
+"""The effort of one plain pass over the voxels."""
 
 
 class Survey(NamedTuple):
@@ -57,7 +59,7 @@ class Stack:
             self, **{name: item[volumes] for name, item in own.items() if item is not None}
         )
 
-    def slabs(self, axis: int = 0, span: slice | None = None, effort: int = 1) -> list[slice]:
+    def slabs(self, axis: int = 0, span: slice | None = None, effort: float = 1) -> list[slice]:
         """Runs of planes across an axis, that cover `span` or else the regions.
 
         `effort` is roughly how much dearer a voxel is than in counting pairs.
@@ -65,7 +67,7 @@ class Stack:
         backend, span = self.backend, span or self.core[axis]
         plane = len(self) * math.prod(self.shape) // self.shape[axis]
         thickness = max(backend.slab_voxels // plane, min(backend.room // plane, _THICK_ENOUGH))
-        worthwhile = effort * plane * (span.stop - span.start) // _WORTH_A_THREAD
+        worthwhile = int(effort * plane * (span.stop - span.start) / _WORTH_A_THREAD)
         return split(span, thickness, max(min(backend.ways(), worthwhile), 1))
 
     def values_in(self, planes: slice, axis: int = 0) -> Array:
@@ -92,8 +94,7 @@ class Stack:
         def part(planes: slice) -> NDArray[np.float64]:
             return self.backend.survey(self.values_in(planes), self.mask_in(planes))
 
-        # A survey is too quick to share out unless the volume is in slabs anyway.
-        parts = list(self.backend.map(part, self.slabs(span=slice(0, self.shape[0]), effort=0)))
+        parts = list(self.backend.map(part, self.slabs(span=slice(0, self.shape[0]), effort=LIGHT)))
         return Survey(*(parts[0] if len(parts) == 1 else merge_surveys(np.stack(parts))).T)
 
     def refuse(self, faulty: NDArray[np.bool_], cause: str) -> None:

@@ -165,6 +165,6 @@ def test_a_full_disk_is_said_and_the_next_run_finishes(cohort, tmp_path, room):
     command = _command(cohort, "-d", "glcm", "-o", tmp_path / "t.csv")
     full = subprocess.run(command, preexec_fn=fill_disk, capture_output=True, text=True)
     assert full.returncode == 1
-    assert "same command" in full.stderr
+    assert "run the same command" in full.stderr
     assert not (tmp_path / "t.csv").exists()
     assert_frame_equal(gv.extract(cohort, "glcm", out=tmp_path / "t.csv"), expected)

@@ -29,10 +29,8 @@ class KernelFault(AssertionError):
 
 def _compiled(name, text, *command):
     support = "".join((HERE / file).read_text() for file in ("cuda.h", "runtime.h", "runtime.cpp"))
-    path = (
-        BUILT
-        / f"{hashlib.sha256(f'{support}{text}{_COMPILER}{command}'.encode()).hexdigest()[:24]}{name}"
-    )
+    digest = hashlib.sha256(f"{support}{text}{_COMPILER}{command}".encode()).hexdigest()
+    path = BUILT / f"{digest[:24]}{name}"
     if not path.exists():
         BUILT.mkdir(parents=True, exist_ok=True)
         with replaced(path) as draft:

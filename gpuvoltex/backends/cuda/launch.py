@@ -87,6 +87,8 @@ def _as_argument(value: Any) -> Any:
         return np.uintp(0)
     if isinstance(value, cupy.ndarray) and not value.flags.c_contiguous:
         raise AssertionError("a kernel was given a strided array")
+    if isinstance(value, cupy.ndarray) and value.size >= 2**31:
+        raise MemoryError("a slab with its halo is too large for the kernels' 32-bit indices")
     return {bool: np.bool_, int: np.int32}.get(type(value), lambda same: same)(value)
 
 

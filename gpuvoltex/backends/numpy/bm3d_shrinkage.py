@@ -13,6 +13,7 @@ from gpuvoltex.backends.numpy.simd import (
     LANES,
     Block,
     Pointer,
+    Scalar,
     Vector,
     advance,
     block,
@@ -40,7 +41,7 @@ _MEAN_LANE = np.eye(1, LANES, dtype=np.float32)[0]
 
 
 @inline
-def add_windowed(target: Pointer, stride: int, values: Block, weight: float) -> None:
+def add_windowed(target: Pointer, stride: int, values: Block, weight: Scalar) -> None:
     for n in range(BLOCK):
         store(
             target, n * stride, load(target, n * stride) + rows(values)[n] * (weight * _WINDOW[n])
@@ -55,8 +56,8 @@ def _exempt(column: int) -> Vector:
 
 @inline
 def hard_threshold(
-    noisy: Pointer, sums: Pointer, places: Pointer, limit: float, spectra: Pointer
-) -> float:
+    noisy: Pointer, sums: Pointer, places: Pointer, limit: Scalar, spectra: Pointer
+) -> Scalar:
     """Stage one. Returns the group's weight."""
     for member in range(BASIC_GROUP):
         store_block(spectra, member * _AREA, LANES, haar(load_block(noisy, places[member], LANES)))
@@ -79,7 +80,7 @@ def hard_threshold(
 
 
 @inline
-def _losses(pilot: Block, variance: float) -> Block:
+def _losses(pilot: Block, variance: Scalar) -> Block:
     """The share of each coefficient that is noise: 1 less its Wiener gain."""
     return variance / (pilot * pilot + variance)
 
@@ -96,9 +97,9 @@ def wiener(
     basic: Pointer,
     sums: Pointer,
     places: Pointer,
-    variance: float,
+    variance: Scalar,
     spectra: Pointer,
-) -> float:
+) -> Scalar:
     """Stage two. Returns the group's weight.
 
     The Haar transform of 16 is the differences of 8 pairs, and the Haar transform of their sums.

@@ -23,6 +23,7 @@ LANES = 8
 Vector = Any
 Vectors = Any
 Block = Any
+Scalar = Any
 Pointer = Any
 
 _INT32 = ir.IntType(32)
