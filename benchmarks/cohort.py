@@ -38,7 +38,8 @@ def _extract(source: Path, *options: object) -> Cost:
             with contextlib.suppress(psutil.Error):
                 family = [parent := psutil.Process(process.pid), *parent.children(recursive=True)]
                 peak = max(peak, sum(member.memory_info().rss for member in family))
-            time.sleep(0.1)
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                process.wait(0.1 if source.is_file() else 1)  # Looking costs a share of a core.
     if process.returncode:
         raise SystemExit(process.returncode)
     return Cost(time.perf_counter() - started, f"{peak / 1e6:,.0f} MB")
@@ -82,7 +83,7 @@ def small_files(folder: Path, count: int) -> Iterator[list[str]]:
 
 
 def workers(folder: Path, count: int) -> Iterator[list[str]]:
-    size = count // 5
+    size = 3 * count // 10
     one, two = (_extract(_cohort(folder, 64, size), "--workers", n, "--threads", 1) for n in (1, 2))
     yield _row(f"{size:,} files of 64³, one worker of one thread", one, size)
     yield _row("the same, two such workers", two, size, times(one.seconds / two.seconds))

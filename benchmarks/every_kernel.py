@@ -11,6 +11,7 @@ def launch_all() -> None:
     volumes = rng.integers(0, 256, (2, 9, 13, 35), np.uint8)
     samples = [gv.Volume(volume, volume > 20) for volume in volumes]
     gv.FusedTexture(levels=8, backend="cuda").transform(samples)
+    gv.TreeLBP3D(invariant=True, backend="cuda").fit_transform(samples, ["a", "b"])
     gv.bm3d(rng.random((13, 70)), 0.1, profile="quality", backend="cuda")
     gv.cooccurrence(volumes, 256, distances=[1], backend="cuda")
 

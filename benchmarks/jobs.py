@@ -10,6 +10,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import gpuvoltex as gv
 from benchmarks import peers
+from benchmarks.inputs import Input
 from benchmarks.peers import Array
 
 SIGMA = 18
@@ -167,6 +168,43 @@ def fused(volumes: Array, mask: Array | None, _levels: int) -> Contest:
     )
 
 
+def _tree(backend: str = "numpy") -> Any:
+    return gv.TreeLBP3D(min_share=0, min_gain=0, backend=backend)
+
+
+def _same_leaves(ours: Array, theirs: Any) -> None:
+    """Both grow one tree from the same codes, but number its leaves apart, and may part a tie."""
+    assert abs(np.sort(ours) - np.sort(theirs)).sum(axis=-1).max() < 0.01
+
+
+def tree_transform(volumes: Array, _mask: None, _levels: int) -> Contest:
+    taught = [Input(kind, (40, 40, 40)).load()[0][0] for kind in ("smooth", "noise")]
+    ours, theirs = _tree().fit(taught, [0, 1]), peers.sklearn_tree(taught)
+    return Contest(
+        volumes,
+        lambda data, backend: ours.set_params(backend=backend).transform(data),
+        {"NumPy + scikit-learn": lambda: [peers.sklearn_leaf_shares(theirs, v) for v in volumes]},
+        _same_leaves,
+    )
+
+
+def tree_fit(volumes: Array, _mask: None, _levels: int) -> Contest:
+    """Each volume is a class, and all of its codes are used."""
+
+    def shares(tree: Any) -> Array:
+        return tree.set_params(backend="numpy").transform(volumes[:1])[0]
+
+    return Contest(
+        volumes,
+        lambda data, backend: _tree(backend).fit(data, range(len(data))),
+        {"NumPy + scikit-learn": partial(peers.sklearn_tree, list(volumes))},
+        lambda ours, theirs: _same_leaves(
+            shares(ours), peers.sklearn_leaf_shares(theirs, volumes[0])
+        ),
+        lambda first, second: assert_array_equal(first.words_, second.words_),
+    )
+
+
 JOBS: dict[str, Callable[..., Contest]] = {
     "FusedTexture": fused,
     "bm3d": bm3d,
@@ -174,5 +212,7 @@ JOBS: dict[str, Callable[..., Contest]] = {
     "GLCM3D": glcm,
     "IGLCM3D": iglcm,
     "gradient": gradient,
+    "TreeLBP3D.transform": tree_transform,
+    "TreeLBP3D.fit": tree_fit,
     "BM3DELBP3D(noise_sigma=0)": patterns,
 }

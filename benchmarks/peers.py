@@ -1,7 +1,7 @@
 """The same jobs done by other tools, each given the input in the form that it likes best."""
 
 import importlib.util
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -18,6 +18,7 @@ MODULES = {
     "SciPy": ["scipy"],
     "scikit-image": ["skimage"],
     "mahotas": ["mahotas"],
+    "NumPy + scikit-learn": ["sklearn"],
     "pictologics": ["pictologics"],
     "vapoursynth-bm3dcpu": ["vapoursynth"],
     "pictologics + mahotas": ["pictologics", "mahotas"],
@@ -79,6 +80,28 @@ def skimage_codes(images: Array) -> Array:
     from skimage.feature import local_binary_pattern
 
     return np.array([local_binary_pattern(image, 8, 1, "uniform") for image in images])
+
+
+def numpy_bits(volume: Array) -> Array:
+    """(interior voxels, 26): whether each neighbour is at least the voxel."""
+    cubes = np.lib.stride_tricks.sliding_window_view(volume, (3, 3, 3))
+    steps = (step for step in np.ndindex(3, 3, 3) if step != (1, 1, 1))
+    return np.array([(cubes[..., *step] >= cubes[..., 1, 1, 1]).ravel() for step in steps]).T
+
+
+def sklearn_tree(volumes: Sequence[Array]) -> Any:
+    """Each volume is a class."""
+    from sklearn.tree import DecisionTreeClassifier
+
+    bits = [numpy_bits(volume) for volume in volumes]
+    labels = np.repeat(np.arange(len(bits)), list(map(len, bits)))
+    tree = DecisionTreeClassifier(criterion="entropy", max_leaf_nodes=256, random_state=0)
+    return tree.fit(np.concatenate(bits), labels)
+
+
+def sklearn_leaf_shares(tree: Any, volume: Array) -> Array:
+    counts = np.bincount(tree.apply(numpy_bits(volume)), minlength=tree.tree_.node_count)
+    return counts[tree.tree_.children_left < 0] / counts.sum()
 
 
 def planes_of(volume: Array) -> list[Array]:

@@ -12,6 +12,8 @@ _FASTEST = {
     "cooccurrence": "pictologics",
     "GLCM3D": "pictologics + mahotas",
     "gradient": "SciPy",
+    "TreeLBP3D.transform": "NumPy + scikit-learn",
+    "TreeLBP3D.fit": "NumPy + scikit-learn",
     PATTERNS: "scikit-image",
 }
 
@@ -46,6 +48,8 @@ HEADLINE = [
         for side in (64, 256)
     ),
     _against_fastest(PATTERNS, Input(), 12),
+    _against_fastest("TreeLBP3D.transform", Input(shape=(32, 256, 256), dtype="int16"), 30),
+    _against_fastest("TreeLBP3D.fit", Input(count=4)),
 ]
 
 _VARIED = [
@@ -71,6 +75,7 @@ _COUNTED = [
     Input(shape=_cube(32), count=1000),
 ]
 SWEEP = [
+    *(_against_fastest("TreeLBP3D.transform", given) for given in _VARIED),
     *(
         _against_fastest("FusedTexture", given)
         for given in (*_VARIED[:2], *_VARIED[3:], *_WITH_MASKS)
@@ -97,12 +102,13 @@ THREADS = [
     for given in (Input(shape=_cube(256)), Input(count=48))
 ]
 
-# On an H100 we aim at 0.5 ms a volume, 60 µs a volume, 3 ms and 3 ms for the first four.
+# On an H100 we aim at 0.5 ms a volume, 60 µs a volume, 3 ms, 3 ms and 0.5 ms for the first five.
 GPU = [
     Case("FusedTexture", Input(count=1000)),
     Case("IGLCM3D", Input(count=1000)),
     Case("cooccurrence", Input("smooth", _cube(512))),
     Case("cooccurrence", Input("noise", _cube(512))),
+    Case("TreeLBP3D.transform", Input(shape=(32, 256, 256), dtype="int16")),
     Case("bm3d", Input(count=16)),
     Case("gradient", Input(shape=_cube(256), dtype="float32")),
 ]

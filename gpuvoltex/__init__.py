@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 __version__ = "0.1.0"
 
 if TYPE_CHECKING:
+    from gpuvoltex import datasets as datasets
     from gpuvoltex.batch.extraction import extract as extract
     from gpuvoltex.core.constants import HARALICK as HARALICK
     from gpuvoltex.core.directions import DIRECTIONS as DIRECTIONS
@@ -18,16 +19,24 @@ if TYPE_CHECKING:
     from gpuvoltex.core.threads import get_num_threads as get_num_threads
     from gpuvoltex.core.threads import set_num_threads as set_num_threads
     from gpuvoltex.core.volume import Volume as Volume
+    from gpuvoltex.descriptors.learned import DominantLBP3D as DominantLBP3D
+    from gpuvoltex.descriptors.learned import TreeLBP3D as TreeLBP3D
     from gpuvoltex.descriptors.transformers import BM3DELBP3D as BM3DELBP3D
     from gpuvoltex.descriptors.transformers import GLCM3D as GLCM3D
     from gpuvoltex.descriptors.transformers import IGLCM3D as IGLCM3D
     from gpuvoltex.descriptors.transformers import LBP2D as LBP2D
     from gpuvoltex.descriptors.transformers import FusedTexture as FusedTexture
     from gpuvoltex.io.reading import read as read
+    from gpuvoltex.learn.classifiers import classifier as classifier
+    from gpuvoltex.learn.evaluation import evaluate as evaluate
+    from gpuvoltex.learn.model_files import load as load
+    from gpuvoltex.learn.model_files import save as save
+    from gpuvoltex.learn.novelty import OpenSetClassifier as OpenSetClassifier
     from gpuvoltex.texture.functions import bm3d as bm3d
     from gpuvoltex.texture.functions import cooccurrence as cooccurrence
     from gpuvoltex.texture.functions import gradient as gradient
     from gpuvoltex.texture.functions import haralick as haralick
+    from gpuvoltex.texture.functions import pattern_codes as pattern_codes
     from gpuvoltex.texture.functions import quantize as quantize
 
 _EXPORTS = {
@@ -38,14 +47,21 @@ _EXPORTS = {
     "core.threads": "get_num_threads set_num_threads",
     "core.volume": "Volume",
     "descriptors.transformers": "BM3DELBP3D FusedTexture GLCM3D IGLCM3D LBP2D",
+    "descriptors.learned": "DominantLBP3D TreeLBP3D",
     "io.reading": "read",
-    "texture.functions": "bm3d cooccurrence gradient haralick quantize",
+    "learn.classifiers": "classifier",
+    "learn.evaluation": "evaluate",
+    "learn.model_files": "load save",
+    "learn.novelty": "OpenSetClassifier",
+    "texture.functions": "bm3d cooccurrence gradient haralick pattern_codes quantize",
 }
 _HOMES = {name: module for module, names in _EXPORTS.items() for name in names.split()}
-__all__ = sorted(_HOMES)
+__all__ = sorted([*_HOMES, "datasets"])
 
 
 def __getattr__(name: str) -> Any:
+    if name == "datasets":
+        return import_module("gpuvoltex.datasets")
     if name not in _HOMES:
         raise AttributeError(f"module 'gpuvoltex' has no attribute {name!r}")
     globals()[name] = getattr(import_module(f"gpuvoltex.{_HOMES[name]}"), name)
@@ -53,4 +69,4 @@ def __getattr__(name: str) -> Any:
 
 
 def __dir__() -> list[str]:
-    return sorted({*globals(), *_HOMES})
+    return sorted({*globals(), *__all__})

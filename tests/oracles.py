@@ -211,3 +211,35 @@ def bm3d(image, sigma, profile):
     dct = fft.dct(np.eye(8), axis=0, norm="ortho")
     final = stage(basic, 16, dct, lambda power: power / (power + profile.wiener_noise * sigma**2))
     return final[: image.shape[0], : image.shape[1]]
+
+
+def codes(volume, radius=1, mask=None):
+    """Of the interior voxels; -1 for one that is not coded."""
+    found = np.full([max(side - 2 * radius, 0) for side in volume.shape], -1)
+    steps = np.array([step for step in product((-1, 0, 1), repeat=3) if any(step)]) * radius
+    for place in np.ndindex(found.shape):
+        centre = np.add(place, radius)
+        value, around = volume[tuple(centre)], volume[tuple((centre + steps).T)]
+        if not np.isnan([value, *around]).any() and (mask is None or mask[tuple(centre)]):
+            found[place] = sum(1 << bit for bit in range(26) if around[bit] >= value)
+    return found
+
+
+def tree_paths(codes, labels, min_count, min_gain, path=()):
+    """The (bit, value) branches to each leaf of a tree with no limit on its leaves."""
+
+    def spread(chosen):
+        return chosen.mean() * entropy(np.bincount(labels[chosen]) / max(chosen.sum(), 1))
+
+    ones = [codes >> bit & 1 == 1 for bit in range(26)]
+    gains = [round(spread(codes >= 0) - spread(side) - spread(~side), 12) for side in ones]
+    bit = int(np.argmax(gains))
+    if len(codes) < min_count or gains[bit] < min_gain:
+        return [path]
+    return [
+        leaf
+        for value, side in enumerate([~ones[bit], ones[bit]])
+        for leaf in tree_paths(
+            codes[side], labels[side], min_count, min_gain, (*path, (bit, value))
+        )
+    ]

@@ -47,7 +47,7 @@ def test_a_wrong_answer_cannot_win(monkeypatch):
 @pytest.mark.cuda
 @pytest.mark.parametrize("job", jobs.JOBS)
 def test_each_jobs_gpu_contenders_agree_with_the_cpu(job):
-    contest = jobs.JOBS[job](*Input(shape=(9, 10, 12)).load(), 4)
+    contest = jobs.JOBS[job](*Input(shape=(9, 10, 12), count=2).load(), 4)
     for call in timing.on_gpu(contest).values():
         contest.backends_agree(contest.ours(contest.data, "numpy"), timing.on_host(call()))
 

@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from gpuvoltex.core.arrays import Array
 from gpuvoltex.core.bm3d_profiles import Profile
 from gpuvoltex.core.directions import Offset
+from gpuvoltex.core.words import Vocabulary
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -137,3 +138,21 @@ class Backend(Protocol):
 
     def elbp(self, images: Array, mask: Array | None, radius: int, group: int) -> Array:
         """int64 (m / group, *ELBP_BINS): one histogram for each run of `group` images."""
+
+    def pattern_codes(
+        self, values: Array, mask: Array | None, radius: int, invariant: bool
+    ) -> Array:
+        """uint32 codes of the voxels `radius` inside every face, of which there are some.
+
+        `UNCODED` off the mask and beside NaN. An `invariant` code is the least of its rotations.
+        """
+
+    def count_words(
+        self,
+        values: Array,
+        mask: Array | None,
+        radius: int,
+        invariant: bool,
+        vocabulary: Vocabulary,
+    ) -> Array:
+        """int64 (n, words + 1): how many of those codes are in each word, and in none."""

@@ -16,6 +16,12 @@ from gpuvoltex.descriptors.recipes import Recipe
 _LARGEST_TASK = 64
 _TASKS_PER_THREAD = 3
 _LOOPBACK = "127.0.0.1"
+_WITHOUT_OVERHEADS = {
+    # Dask's setting has malloc map every array afresh, at a page fault for each 4 kB.
+    "distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": None,
+    "distributed.worker.profile.enabled": False,
+    "distributed.admin.system-monitor.gil.enabled": False,
+}
 
 
 def _distributed() -> Any:
@@ -58,7 +64,10 @@ def local(workers: int | None, gpus: bool, threads: int | None) -> Iterator[Any]
         for number, env in enumerate(settings)
     }
     scheduler = {"cls": distributed.Scheduler, "options": {**common, "port": 0}}
+    from dask import config
+
     with (
+        config.set(_WITHOUT_OVERHEADS),
         distributed.SpecCluster(
             specification, scheduler, security=security, silence_logs=logging.ERROR
         ) as cluster,

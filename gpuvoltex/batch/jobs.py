@@ -14,13 +14,14 @@ from gpuvoltex.core.arrays import as_array, to_host
 from gpuvoltex.core.constants import MAX_INPUTS
 from gpuvoltex.core.paging import sweep
 from gpuvoltex.core.volume import Volume
+from gpuvoltex.descriptors.inputs import Unread
 from gpuvoltex.io import manifests
 from gpuvoltex.io.discovery import parts_of, volumes_in
 from gpuvoltex.io.reading import read
 
 
 @dataclass(frozen=True, slots=True)
-class Job:
+class Job(Unread):
     """One input. It gives a row for each label of its mask."""
 
     source: Path | Volume | None

@@ -1,28 +1,33 @@
 """gpuvoltex demo."""
 
 import time
+from typing import Any
 
 from gpuvoltex.cli.options import Running
 
-_SHOWN = ("elbp_r2_xy_ni4", "elbp_r4_yz_rd8", "glcm_contrast_d1_mean", "aacm_entropy_d1_mean")
-
 
 def demo(running: Running) -> None:
-    """Generate solid textures, and describe each by the 200 values of the fused descriptor."""
+    """Generate solid textures, describe them, train a classifier, and label new ones."""
     import gpuvoltex as gv
     from gpuvoltex import backends
-    from gpuvoltex.datasets import make_textures
 
-    descriptor = gv.FusedTexture().set_output(transform="pandas")
+    descriptor = gv.FusedTexture()
     running.apply_to(descriptor)
-    made = make_textures(4, families=["interpolated"], distortions=["noisy"])
-    descriptor.transform(made.volumes[:1])  # Compiles, so that the time below is the work's.
-    started = time.perf_counter()
-    table = descriptor.transform(made.volumes)
-    each = (time.perf_counter() - started) / len(table)
-    print(
-        f"{len(table)} volumes of 64 x 64 x 64 gave {table.shape[1]} features each, in"
-        f" {1e3 * each:.1f} ms a volume on the {backends.select(running.backend).name} backend."
-        "\nThe mean of four of them in each class:\n"
+    kinds: dict[str, Any] = {"families": ["interpolated"], "distortions": ["normal", "noisy"]}
+    known, new = (
+        gv.datasets.make_textures(5, seed=1, **kinds),
+        gv.datasets.make_textures(2, seed=2, **kinds),
     )
-    print(table[list(_SHOWN)].groupby(made.labels).mean().round(3).to_string())
+    descriptor.transform(known.volumes[:1])  # Compiles, so that the time below is the work's.
+    started = time.perf_counter()
+    features = descriptor.transform(known.volumes)
+    each = (time.perf_counter() - started) / len(features)
+    print(
+        f"{len(features)} generated volumes of 64 x 64 x 64 gave {features.shape[1]} features each,"
+        f" in {1e3 * each:.1f} ms a volume on the {backends.select(running.backend).name} backend."
+    )
+    model = gv.classifier("svm").fit(features, known.labels)
+    right = model.predict(descriptor.transform(new.volumes)) == new.labels
+    print(f"An SVM trained on them labels {right.sum()} of {len(right)} new volumes right:\n")
+    for name in model.classes_:
+        print(f"  {name:<28}{right[new.labels == name].sum()} of {(new.labels == name).sum()}")

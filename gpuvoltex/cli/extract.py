@@ -34,6 +34,9 @@ def extract(
             help="Find one grey scale for the cohort first: extremes, or percentiles as 1,99."
         ),
     ] = None,
+    model: Annotated[
+        Path | None, typer.Option(help="Use the descriptor of this saved model.", exists=True)
+    ] = None,
     scheduler: Annotated[str | None, typer.Option(help="The address of a Dask scheduler.")] = None,
     workers: Annotated[
         int | None, typer.Option(help="Use this many local processes.", min=1)
@@ -49,7 +52,7 @@ def extract(
     from gpuvoltex.batch.extraction import Run
     from gpuvoltex.batch.jobs import cohort_of
 
-    recipe = describing.recipe(running)
+    recipe = _descriptor_of(model, describing, running) if model else describing.recipe(running)
     recipe.families()  # Refuse a wrong setting before starting a cluster.
     if gpus and recipe.backend == "auto":
         recipe.backend = "cuda"
@@ -70,6 +73,18 @@ def extract(
         say(f"{output}: {counted(result.rows, 'row')}, {len(result.failures):,} failed{reused}")
     if result.failures:
         raise typer.Exit(FAILED)
+
+
+def _descriptor_of(model: Path, describing: Describing, running: Running) -> Any:
+    from gpuvoltex.learn.lookups import descriptors_in
+    from gpuvoltex.learn.model_files import load
+
+    if describing != Describing():
+        raise ValueError("--model sets the descriptor, so leave out the descriptor's options")
+    if len(found := descriptors_in(load(model))) != 1:
+        raise ValueError(f"--model needs a model with one descriptor, and {model} has {len(found)}")
+    running.apply_to(found[0])
+    return found[0]
 
 
 def _range_in(text: str | None) -> Any:

@@ -14,13 +14,16 @@ if TYPE_CHECKING:
 Pair = tuple[float, float] | None
 
 
-def _option(panel: str, about: str, *flags: str, **more: Any) -> Any:
-    return typer.Option(*flags, help=about, rich_help_panel=panel, show_default=False, **more)
+def option_in(panel: str) -> Callable[..., Any]:
+    def option(about: str, *flags: str, **more: Any) -> Any:
+        return typer.Option(*flags, help=about, rich_help_panel=panel, show_default=False, **more)
+
+    return option
 
 
-_describing = functools.partial(_option, "Descriptor")
-_reading = functools.partial(_option, "Reading")
-_running = functools.partial(_option, "Running")
+_describing = option_in("Descriptor")
+_reading = option_in("Reading")
+_running = option_in("Running")
 
 
 def _flag(name: str) -> str:
@@ -46,7 +49,11 @@ def _sizes(text: str) -> Any:
 class Describing:
     descriptor: Annotated[
         str,
-        _describing("fused (the default), glcm, iglcm, bm3delbp or lbp2d.", "--descriptor", "-d"),
+        _describing(
+            "fused (the default), glcm, iglcm, bm3delbp, lbp2d, tree or dominant.",
+            "--descriptor",
+            "-d",
+        ),
     ] = "fused"
     levels: Annotated[int | None, _describing("Grey levels, up to 1,024. Default 32.")] = None
     bin_width: Annotated[float | None, _describing("Bins of this width, in place of --levels.")] = (
@@ -65,7 +72,7 @@ class Describing:
         str | None, _describing("Of --resample: linear (the default) or cubic.")
     ] = None
     distances: Annotated[str | None, _describing("Of the pairs. Default 1,2.")] = None
-    radii: Annotated[str | None, _describing("Of the patterns. Default 2,4.")] = None
+    radii: Annotated[str | None, _describing("Of the patterns. Default 2,4, or 1 in 3-D.")] = None
     planes: Annotated[str | None, _describing("Default xy,xz,yz.")] = None
     joint: Annotated[bool | None, _describing("The patterns' joint histogram.", "--joint")] = None
     noise_sigma: Annotated[
@@ -75,6 +82,12 @@ class Describing:
     denoiser: Annotated[str | None, _describing("native, or reference for the bm3d package.")] = (
         None
     )
+
+    invariant: Annotated[
+        bool | None, _describing("3-D patterns that ignore rotation.", "--invariant")
+    ] = None
+    max_leaves: Annotated[int | None, _describing("Of the tree. Default 256.")] = None
+    n_patterns: Annotated[int | None, _describing("Dominant patterns. Default 256.")] = None
 
     def recipe(self, running: "Running") -> "Recipe":
         from gpuvoltex.descriptors.recipes import recipe_of

@@ -1,5 +1,7 @@
 """Labelled volumes to learn from."""
 
-from gpuvoltex.datasets.generated import DISTORTIONS, FAMILIES, Dataset, make_textures
+from gpuvoltex.datasets.dataset import Dataset
+from gpuvoltex.datasets.folders import load_folders
+from gpuvoltex.datasets.generated import DISTORTIONS, FAMILIES, make_textures
 
-__all__ = ["DISTORTIONS", "FAMILIES", "Dataset", "make_textures"]
+__all__ = ["DISTORTIONS", "FAMILIES", "Dataset", "load_folders", "make_textures"]

@@ -2,9 +2,7 @@
 
 import zlib
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 from itertools import product
-from typing import Any
 
 import numpy as np
 from numpy.random import Generator
@@ -13,19 +11,11 @@ from scipy import ndimage
 
 from gpuvoltex.core.checks import choice, one_or_more, whole_number
 from gpuvoltex.core.threads import threaded_map
+from gpuvoltex.datasets.dataset import Dataset
 from gpuvoltex.datasets.textures import TEXTURES, Texture
 
 FAMILIES = ("fourier", "geometric", "interpolated", "mixed")
 DISTORTIONS = ("normal", "noisy", "smoothed", "subsampled", "rotated")
-
-
-@dataclass(frozen=True)
-class Dataset:
-    volumes: Any
-    """What a descriptor's `transform` takes."""
-    labels: NDArray[np.str_]
-    columns: dict[str, NDArray[np.str_]] = field(default_factory=dict)
-    """Whatever else is known of each volume, such as its distortion or its subject."""
 
 
 def make_textures(

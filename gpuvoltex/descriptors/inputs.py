@@ -15,6 +15,16 @@ from gpuvoltex.preprocess.samples import Sample
 MOST_READERS = 4
 
 
+class Unread:
+    """A sample that is more than a path, and is read when its turn comes."""
+
+    __slots__ = ()
+    name: str
+
+    def load(self, max_memory: int | str | None) -> Volume:
+        raise NotImplementedError
+
+
 def items_of(volumes: Any) -> list[Any]:
     """The samples as they were given, after refusing a single one in place of a collection."""
     if isinstance(volumes, Volume | str | os.PathLike):
@@ -47,12 +57,14 @@ def samples_of(items: list[Any], pipeline: Pipeline) -> Iterator[Sample]:
         try:
             if isinstance(item, str | os.PathLike):
                 name, item = f"{name} ({item})", read(item, max_memory=pipeline.max_memory)
+            elif isinstance(item, Unread):
+                name, item = item.name, item.load(pipeline.max_memory)
             return pipeline.cutter.whole(item if isinstance(item, Volume) else Volume(item), name)
         except TypeError as error:
             raise TypeError(f"{name}: {error}") from None
         except ValueError as error:
             raise SampleError(name, getattr(error, "cause", str(error))) from None
 
-    files = any(isinstance(item, str | os.PathLike) for item in items)
+    files = any(isinstance(item, str | os.PathLike | Unread) for item in items)
     readers = min(free_threads(), MOST_READERS) if files else 1
     return threaded_map(prepare, enumerate(items), readers, pool="read")

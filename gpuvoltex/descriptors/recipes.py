@@ -4,15 +4,25 @@ These stand apart from scikit-learn, which takes longer to import than a scan ta
 so that the command line can do without it.
 """
 
+import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
 
-from gpuvoltex.core.checks import choice, grey_scale, one_or_more, real_number, whole_numbers
+from gpuvoltex.core.checks import (
+    choice,
+    grey_scale,
+    one_or_more,
+    real_number,
+    whole_number,
+    whole_numbers,
+)
 from gpuvoltex.core.constants import DEFAULT_DISTANCES, DEFAULT_LEVELS, PLANES
 from gpuvoltex.core.directions import directions_in
+from gpuvoltex.core.words import MAX_WORDS, Vocabulary
 from gpuvoltex.texture.denoising import Denoiser
 from gpuvoltex.texture.features import Family
 from gpuvoltex.texture.levels import Binning
@@ -23,6 +33,7 @@ from gpuvoltex.texture.matrix_features import (
     Pairing,
 )
 from gpuvoltex.texture.pattern_features import ExtendedPatterns, SlicePatterns
+from gpuvoltex.texture.word_features import WordShares
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -35,12 +46,18 @@ class Recipe:
     output: str = "numpy"
     max_memory: int | str | None = None
 
+    learns = False
+
     def families(self) -> list[Family]:
         """In the order of their columns. Checks the settings."""
         raise NotImplementedError
 
     def columns(self, depth: int) -> list[str]:
         return [name for family in self.families() for name in family.columns(depth)]
+
+    def makes(self, columns: Sequence[str]) -> bool:
+        """Whether these are its columns, for volumes of some depth."""
+        return self.columns(len(columns) // len(self.columns(1))) == list(columns)
 
     def settings(self) -> dict[str, Any]:
         """All that decides the values, as JSON holds it."""
@@ -114,12 +131,87 @@ class LbpRecipe(Recipe):
         return [SlicePatterns()]
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
+class WordRecipe(Recipe):
+    radii: Sequence[int] = (1,)
+    invariant: bool = False
+    n_codes: int = 2_000_000
+    random_state: Any = 0
+
+    learns = True
+    prefix = ""
+
+    def checked_radii(self) -> tuple[int, ...]:
+        if self.value_range is not None or self.percentiles is not None:
+            raise ValueError(
+                "3-D patterns compare the values as given, so they take no value_range or"
+                " percentiles"
+            )
+        return whole_numbers("radii", self.radii)
+
+    def _learned(self) -> list[Any]:
+        if not hasattr(self, "words_"):
+            raise ValueError(
+                "this descriptor must learn first: fit it, or train a model and give it to --model"
+            )
+        return self.words_
+
+    def families(self) -> list[Family]:
+        radii = self.checked_radii()
+        return [
+            _word_shares(
+                self.prefix,
+                radius,
+                len(radii) > 1 or radius > 1,
+                bool(self.invariant),
+                np.asarray(words, np.uint32).tobytes(),
+            )
+            for radius, words in zip(radii, self._learned(), strict=True)
+        ]
+
+    def settings(self) -> dict[str, Any]:
+        digest = hashlib.sha256(b"".join(words.tobytes() for words in self._learned()))
+        settings = {**super().settings(), "words": digest.hexdigest()}
+        del settings["random_state"]  # The words say all that it did.
+        return settings
+
+
+@lru_cache(32)
+def _word_shares(
+    prefix: str, radius: int, named: bool, invariant: bool, words: bytes
+) -> WordShares:
+    """Kept, because its table takes longer to build than a small volume takes to describe."""
+    cares, values = np.frombuffer(words, np.uint32).reshape(-1, 2).T
+    whole_number("the number of words", len(cares), most=MAX_WORDS)
+    endings = [f"leaf{n}" for n in range(len(cares))] if prefix == "tree" else values.tolist()
+    names = tuple(f"{prefix}_{f'r{radius}_' * named}{ending}" for ending in endings)
+    return WordShares(radius, invariant, Vocabulary(cares, values), names)
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class TreeRecipe(WordRecipe):
+    max_leaves: int = 256
+    min_share: float = 0.001
+    min_gain: float = 0.0001
+
+    prefix = "tree"
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class DominantRecipe(WordRecipe):
+    n_patterns: int = 256
+
+    prefix = "dominant"
+
+
 RECIPES: dict[str, type[Recipe]] = {
     "fused": FusedRecipe,
     "glcm": GlcmRecipe,
     "iglcm": IglcmRecipe,
     "bm3delbp": ElbpRecipe,
     "lbp2d": LbpRecipe,
+    "tree": TreeRecipe,
+    "dominant": DominantRecipe,
 }
 
 

@@ -8,6 +8,10 @@ from gpuvoltex.io.formats import PICTURES, files_in, format_of, is_zarr
 _DETACHED_HEADERS = (".mhd", ".nhdr", ".hdr")
 
 
+def folders_in(folder: Path) -> list[Path]:
+    return sorted(p for p in folder.iterdir() if p.is_dir() and not p.name.startswith((".", "__")))
+
+
 def volumes_in(folder: Path, _above: frozenset[Path] = frozenset()) -> Iterator[Path]:
     """Each volume in or below a folder, by name. A series or a stack of slices is one."""
     if (real := folder.resolve()) in _above:  # A link back up.
@@ -17,9 +21,7 @@ def volumes_in(folder: Path, _above: frozenset[Path] = frozenset()) -> Iterator[
         return
     formats = {file: kind for file in files_in(folder) if (kind := _format(file))}
     sliced = _slices_among(formats)
-    folders = sorted(
-        p for p in folder.iterdir() if p.is_dir() and not p.name.startswith((".", "__"))
-    )
+    folders = folders_in(folder)
     # A lone picture beside other volumes or folders is a preview, not a scan.
     only_previews = len(sliced) == 1 and formats[sliced[0]] == "pictures"
     if sliced and not (only_previews and (folders or len(formats) > 1)):

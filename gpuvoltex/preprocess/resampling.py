@@ -15,6 +15,7 @@ from gpuvoltex.core.memory import physical_memory
 from gpuvoltex.core.regions import Box, grown_box
 from gpuvoltex.core.slabs import split
 from gpuvoltex.preprocess.spacing import Spacing
+from gpuvoltex.texture.batch import INFINITE
 
 _ORDERS = {"linear": 1, "cubic": 3}
 _SPLINE_REACH = 28
@@ -73,7 +74,7 @@ class Grid:
 
             unknown = np.isnan(values)
             if np.isinf(values).any():
-                raise ValueError("it holds infinite values; clip them or make them NaN")
+                raise ValueError(INFINITE)
             if not unknown.any():
                 return sample(values, self.order)
             nearest = ndimage.distance_transform_edt(unknown, None, False, True)

@@ -9,6 +9,7 @@ from gpuvoltex.core.arrays import Array
 from gpuvoltex.texture.ranks import percentiles_of
 from gpuvoltex.texture.stack import Stack, Survey
 
+INFINITE = "it holds infinite values; clip them or make them NaN"
 _LARGEST_VALUE = 1e300
 
 
@@ -29,7 +30,7 @@ class Batch(Stack):
         percentiles: tuple[float, float] | None = None,
     ) -> "Batch":
         least, greatest, voxels, nans, infinities = survey
-        stack.refuse(infinities > 0, "it holds infinite values; clip them or make them NaN")
+        stack.refuse(infinities > 0, INFINITE)
         stack.refuse((voxels == 0) & (nans > 0), "its whole region is NaN")
         stack.refuse(voxels == 0, "the mask is empty")
         stack.refuse(np.maximum(-least, greatest) > _LARGEST_VALUE, "it has values past 1e300")

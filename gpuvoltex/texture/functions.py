@@ -19,13 +19,14 @@ from gpuvoltex.core.constants import (
 from gpuvoltex.core.directions import DIRECTIONS, Offset, offsets_at, opposite
 from gpuvoltex.core.errors import TextureWarning
 from gpuvoltex.texture import denoising
-from gpuvoltex.texture.batch import Batch
+from gpuvoltex.texture.batch import INFINITE, Batch
 from gpuvoltex.texture.features import listed
 from gpuvoltex.texture.gradients import gradient_in
 from gpuvoltex.texture.levels import CROWDED, Binning, crowded
 from gpuvoltex.texture.matrices import count_pairs, measures_of
 from gpuvoltex.texture.operands import Operands, Piece
 from gpuvoltex.texture.stack import LIGHT, Stack
+from gpuvoltex.texture.word_features import interior_slabs
 
 _ALL = slice(None)
 
@@ -303,6 +304,48 @@ def bm3d(
 
     shape = operands.values.shape[1:]
     return operands.apply(run, [(shape, np.float32)], denoising.EFFORT)[0].reshape(operands.shape)
+
+
+def pattern_codes(
+    volume: Array, radius: int = 1, *, invariant: bool = False, backend: str = "auto"
+) -> Array:
+    """The 26-bit local binary pattern of each interior voxel (Bhatia, Kale and Peng, 2019).
+
+    Bit k is set when neighbour k is at least the voxel. The neighbours are the steps of
+    ``{-1, 0, 1}**3`` but the centre, in lexicographic order, times the radius.
+
+    Parameters
+    ----------
+    volume : array of shape (..., z, y, x)
+    radius : int
+    invariant : bool
+        Give the least of the code's 24 rotations.
+    backend : {"auto", "numpy", "cuda"}
+
+    Returns
+    -------
+    uint32 array, `radius` smaller at every face; ``2**32 - 1`` at and beside NaN.
+
+    Examples
+    --------
+    >>> rising = np.arange(27).reshape(3, 3, 3)
+    >>> f"{pattern_codes(rising).item():026b}"
+    '11111111111110000000000000'
+    """
+    radius, operands = whole_number("radius", radius), Operands(volume, None, backend, "volume")
+    shape = tuple(max(side - 2 * radius, 0) for side in operands.values.shape[1:])
+
+    def run(stack: Stack) -> Iterator[Piece]:
+        stack.refuse(stack.survey().infinities > 0, INFINITE)
+
+        def code(planes: slice) -> Piece:
+            slab = stack.values_in(planes), stack.mask_in(planes)
+            codes = stack.backend.pattern_codes(*slab, radius, bool(invariant))
+            return slice(planes.start, planes.stop - 2 * radius), [codes]
+
+        return stack.backend.map(code, interior_slabs(stack, radius))
+
+    return operands.apply(run, [(shape, np.uint32)])[0].reshape(*operands.leading, *shape)
 
 
 def _per_item(batch: Batch, numbers: Array) -> Array:

@@ -14,6 +14,7 @@ PROGRAMS = {
     **{f"levels-{name}": programs.levels(np.dtype(name)) for name in launch.C_TYPES},
     **{f"cooccurrence-{shared}": programs.cooccurrence(shared) for shared in (False, True)},
     **{f"haralick-{name}": programs.haralick(np.dtype(name)) for name in ("int64", "float64")},
+    **{f"codes-{name}": programs.codes(np.dtype(name)) for name in launch.C_TYPES},
     "gradient": programs.gradient(),
     "patterns": programs.patterns(),
     **{f"matching-{name}": programs.matching(profile) for name, profile in PROFILES.items()},

@@ -1,4 +1,5 @@
 import io
+import re
 import subprocess
 import sys
 
@@ -110,3 +111,4 @@ def test_the_demo(run):
     done = run("demo")
     assert done.status == 0
     assert "200 features" in done.out
+    assert int(re.search(r"labels (\d+) of 24", done.out)[1]) >= 18

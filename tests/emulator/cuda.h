@@ -23,6 +23,11 @@ struct alignas(16) int4 {
     int x, y, z, w;
 };
 inline int4 make_int4(int x, int y, int z, int w) { return {x, y, z, w}; }
+struct alignas(16) uint4 {
+    unsigned x, y, z, w;
+};
+inline unsigned min(unsigned a, unsigned b) { return a < b ? a : b; }
+inline int __ffs(int bits) { return __builtin_ffs(bits); }
 inline int min(int a, int b) { return a < b ? a : b; }
 inline int max(int a, int b) { return a > b ? a : b; }
 inline int __popc(unsigned bits) { return __builtin_popcount(bits); }

@@ -89,6 +89,8 @@ class CudaBackend(Sized):
     gradient = staticmethod(primitives.gradient)
     denoise = staticmethod(primitives.denoise)
     elbp = staticmethod(primitives.elbp)
+    pattern_codes = staticmethod(primitives.pattern_codes)
+    count_words = staticmethod(primitives.count_words)
 
 
 @cache

@@ -1,5 +1,8 @@
 """The launch code of each primitive. Only `survey` waits for the device."""
 
+import math
+from typing import Any
+
 import cupy
 import numpy as np
 from numpy.typing import NDArray
@@ -13,6 +16,7 @@ from gpuvoltex.core.constants import HARALICK, LANCZOS_FIRST_CHECK
 from gpuvoltex.core.directions import Offset, fits
 from gpuvoltex.core.slabs import grown
 from gpuvoltex.core.stencils import ELBP_BINS, ring_taps
+from gpuvoltex.core.words import Vocabulary, rotation_table
 
 
 def probe() -> None:
@@ -145,4 +149,40 @@ def elbp(images: Array, mask: Array | None, radius: int, group: int) -> Array:
         program.launch(
             "count_elbp", blocks, images, mask, height, width, means, *rings, group, counts
         )
+    return counts
+
+
+def _code(
+    kernel: str, values: Array, mask: Array | None, radius: int, invariant: bool, *rest: Any
+) -> None:
+    volumes, *shape = values.shape
+    blocks = volumes * pieces(math.prod(side - 2 * radius for side in shape), CHUNK)
+    rotations = cupy.asarray(rotation_table()) if invariant else None
+    programs.codes(values.dtype).launch(
+        kernel, blocks, values, mask, *shape, radius, rotations, *rest
+    )
+
+
+def pattern_codes(values: Array, mask: Array | None, radius: int, invariant: bool) -> Array:
+    codes = cupy.empty((len(values), *(side - 2 * radius for side in values.shape[1:])), np.uint32)
+    _code("pattern_codes", values, mask, radius, invariant, codes)
+    return codes
+
+
+def count_words(
+    values: Array, mask: Array | None, radius: int, invariant: bool, vocabulary: Vocabulary
+) -> Array:
+    counts = cupy.zeros((len(values), len(vocabulary) + 1), np.int64)
+    table = cupy.asarray(vocabulary.table)
+    _code(
+        "count_words",
+        values,
+        mask,
+        radius,
+        invariant,
+        table,
+        table.shape[2],
+        counts.shape[1],
+        counts,
+    )
     return counts

@@ -72,3 +72,8 @@ def filtering(profile: Profile, wiener: bool) -> Program:
         THRESHOLD=np.float32(profile.threshold),
         WIENER_NOISE=np.float32(profile.wiener_noise),
     )
+
+
+@cache
+def codes(dtype: np.dtype[Any]) -> Program:
+    return Program("codes.cu", 256, VOXEL=C_TYPES[dtype.name])

@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from gpuvoltex.backends.numpy import bm3d, cooccurrence, gradient, haralick, levels, patterns
+from gpuvoltex.backends.numpy import bm3d, codes, cooccurrence, gradient, haralick, levels, patterns
 from gpuvoltex.backends.protocol import Item, Result
 from gpuvoltex.backends.sizes import BYTES_PER_VOXEL, Sized
 from gpuvoltex.core.arrays import Array, to_host, working_dtype
@@ -64,3 +64,5 @@ class NumpyBackend(Sized):
     gradient = staticmethod(gradient.gradient)
     denoise = staticmethod(bm3d.denoise)
     elbp = staticmethod(patterns.count_elbp)
+    pattern_codes = staticmethod(codes.pattern_codes)
+    count_words = staticmethod(codes.count_words)

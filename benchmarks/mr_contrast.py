@@ -1,0 +1,128 @@
+"""Telling T1, T2 and FLAIR apart on 32³ patches of brain scans, one subject held out at a time."""
+
+import csv
+from collections import Counter
+from typing import Any, NamedTuple
+
+import numpy as np
+from sklearn.base import clone
+from sklearn.model_selection import LeaveOneGroupOut
+from sklearn.pipeline import make_pipeline, make_union
+
+import gpuvoltex as gv
+from benchmarks.barburiceanu import CLASSIFIERS, features_of
+from benchmarks.inputs import data_folder
+from benchmarks.report import table
+from gpuvoltex.learn.lookups import computed_once
+from gpuvoltex.learn.splits import fit_in_groups, taken
+
+SIDE = 32
+CODES = 500_000
+
+
+class Patches(NamedTuple):
+    volumes: list[Any]
+    labels: Any
+    subjects: Any
+    spacings: Any
+
+
+def _patches() -> Patches:
+    if (data := data_folder()) is None:
+        raise SystemExit("set GPUVOLTEX_TEST_DATA to the folder that holds mri_contrast_native")
+    rows = []
+    with (data / "mri_contrast_native" / "labels.csv").open() as file:
+        for entry in csv.DictReader(file):
+            scan = gv.read(data / "mri_contrast_native" / entry["path"])
+            for corner in np.ndindex(*(side // SIDE for side in scan.array.shape)):
+                patch = scan.array[tuple(slice(SIDE * n, SIDE * (n + 1)) for n in corner)]
+                rows.append((patch.copy(), entry["label"], entry["subject"], scan.spacing))
+    volumes, *columns = zip(*rows, strict=True)
+    return Patches(list(volumes), *map(np.array, columns))
+
+
+def _descriptor_table(patches: Patches) -> str:
+    def score(model: Any, X: Any) -> str:
+        return (
+            f"{100 * gv.evaluate(model, X, patches.labels, groups=patches.subjects).accuracy:.1f}"
+        )
+
+    fixed = {f"`{name}`": X for name, X in features_of(patches.volumes).items()}
+    fixed["`FusedTexture(noise_sigma=0)`"] = gv.FusedTexture(noise_sigma=0).transform(
+        patches.volumes
+    )
+    fixed["voxel size alone"] = patches.spacings.round(3)
+    rows = [
+        [name, *(score(gv.classifier(kind), X) for kind in CLASSIFIERS)]
+        for name, X in fixed.items()
+    ]
+    for learned in (gv.TreeLBP3D(), gv.DominantLBP3D()):
+        models = (make_pipeline(learned, gv.classifier(kind)) for kind in CLASSIFIERS)
+        rows.append(
+            [f"`{type(learned).__name__}`", *(score(model, patches.volumes) for model in models)]
+        )
+    return table(["accuracy, %", *CLASSIFIERS], rows)
+
+
+def _candidates(patches: Patches) -> dict[str, Any]:
+    plain, tree = gv.FusedTexture(noise_sigma=0), gv.TreeLBP3D(radii=(1, 2), n_codes=CODES)
+    fine = gv.FusedTexture(noise_sigma=0, radii=(1, 2, 3), percentiles=(1, 99))
+    descriptors = {
+        "fused, not denoised": plain,
+        "that at radii 1, 2, 3 and percentiles 1, 99": fine,
+        "trees at radii 1, 2": tree,
+        "the last two together": make_union(fine, tree),
+    }
+    return {
+        name: computed_once(make_pipeline(d, gv.classifier()), patches.volumes)
+        for name, d in descriptors.items()
+    }
+
+
+def _chosen_inside(patches: Patches, candidates: dict[str, Any]) -> str:
+    right, winners = 0, Counter[str]()
+    for train, test in LeaveOneGroupOut().split(patches.labels, groups=patches.subjects):
+        X, y, groups = taken(patches.volumes, train), patches.labels[train], patches.subjects[train]
+        inner = {
+            name: gv.evaluate(model, X, y, groups=groups, cv=4).accuracy
+            for name, model in candidates.items()
+        }
+        winners[best := max(inner, key=inner.__getitem__)] += 1
+        model = fit_in_groups(clone(candidates[best]), X, y, groups)
+        right += (model.predict(taken(patches.volumes, test)) == patches.labels[test]).sum()
+    share = right / len(patches.labels)
+    return f"Chosen inside each training fold: {share:.1%}. Winners: {dict(winners)}\n"
+
+
+def _novelty_table(patches: Patches, models: dict[str, Any]) -> str:
+    def rates(model: Any, unknown: str) -> str:
+        away = np.zeros(len(patches.labels), bool)
+        for train, test in LeaveOneGroupOut().split(patches.labels, groups=patches.subjects):
+            known = train[patches.labels[train] != unknown]
+            fitted = gv.OpenSetClassifier(model).fit(
+                taken(patches.volumes, known), patches.labels[known], patches.subjects[known]
+            )
+            away[test] = fitted.predict(taken(patches.volumes, test)) == "other"
+        novel = patches.labels == unknown
+        return f"{100 * away[novel].mean():.0f} / {100 * away[~novel].mean():.0f}"
+
+    contrasts = sorted(set(patches.labels))
+    rows = (
+        [name, *(rates(model, unknown) for unknown in contrasts)] for name, model in models.items()
+    )
+    return table(
+        ["% turned away, unknown / known", *(f"without {name}" for name in contrasts)], rows
+    )
+
+
+def main() -> None:
+    patches = _patches()
+    print(f"{len(patches.labels)} patches of {len(set(patches.subjects))} subjects\n")
+    print(_descriptor_table(patches), flush=True)
+    candidates = _candidates(patches)
+    print(_chosen_inside(patches, candidates), flush=True)
+    print(_novelty_table(patches, {name: candidates[name] for name in list(candidates)[1:3]}))
+
+
+if __name__ == "__main__":
+    main()

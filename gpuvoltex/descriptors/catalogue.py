@@ -1,0 +1,22 @@
+"""The descriptors by the names that the command line and model files use."""
+
+from typing import Any
+
+from gpuvoltex.descriptors.base import Descriptor
+from gpuvoltex.descriptors.learned import DominantLBP3D, TreeLBP3D
+from gpuvoltex.descriptors.recipes import name_of
+from gpuvoltex.descriptors.transformers import BM3DELBP3D, GLCM3D, IGLCM3D, LBP2D, FusedTexture
+
+DESCRIPTORS: dict[str, Any] = {
+    name_of(kind()): kind
+    for kind in (FusedTexture, GLCM3D, IGLCM3D, BM3DELBP3D, LBP2D, TreeLBP3D, DominantLBP3D)
+}
+
+
+def descriptor_from(provenance: dict[str, Any]) -> Descriptor | None:
+    """The one that made a table, unless it had learned something that the table does not hold."""
+    descriptor = DESCRIPTORS[provenance["settings"]["descriptor"]]()
+    if descriptor.learns:
+        return None
+    settings = {**provenance["settings"], "value_range": provenance["value_range"]}
+    return descriptor.set_params(**{name: settings[name] for name in descriptor.settings()})

@@ -1,0 +1,123 @@
+"""The descriptors that learn which 3-D patterns to count (Bhatia, Kale and Peng, 2019)."""
+
+from dataclasses import dataclass, fields
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.utils import check_random_state
+from sklearn.utils.validation import check_is_fitted
+
+from gpuvoltex.core.checks import real_number, whole_number
+from gpuvoltex.core.errors import SampleError
+from gpuvoltex.core.labels import encoded
+from gpuvoltex.core.words import MAX_WORDS, Vocabulary
+from gpuvoltex.descriptors.base import Descriptor
+from gpuvoltex.descriptors.inputs import items_of, samples_of
+from gpuvoltex.descriptors.pipeline import Pipeline
+from gpuvoltex.descriptors.recipes import DominantRecipe, Recipe, TreeRecipe, WordRecipe
+from gpuvoltex.texture.features import Family
+from gpuvoltex.texture.vocabularies import Codes, dominant_words, tree_words
+from gpuvoltex.texture.word_features import CodeSample
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class _Sampling(Recipe):
+    samples: list[Family]
+
+    def families(self) -> list[Family]:
+        return self.samples
+
+
+class _Learned(WordRecipe, Descriptor):
+    def _sampled(self, items: list[Any]) -> list[tuple[Codes, NDArray[np.intp]]]:
+        """For each radius: codes, and the number of the volume that each came from."""
+        if not items:
+            raise ValueError("there are no samples to fit")
+        radii = self.checked_radii()
+        size = max(whole_number("n_codes", self.n_codes) // len(items), 1)
+        seed = int(check_random_state(self.random_state).randint(2**31 - 1))
+        shared = {part.name: getattr(self, part.name) for part in fields(Recipe)}
+        samples: list[Family] = [CodeSample(r, bool(self.invariant), size, seed) for r in radii]
+        pipeline = Pipeline(_Sampling(**shared, samples=samples))
+        drawn = np.empty((len(items), len(radii) * size))
+        for row, outcome in zip(drawn, pipeline.describe(samples_of(items, pipeline)), strict=True):
+            if isinstance(outcome, SampleError):
+                raise outcome
+            row[:] = outcome.features
+        found = []
+        for radius, codes in zip(radii, np.split(drawn, len(radii), axis=1), strict=True):
+            if (missing := np.isnan(codes)).all():
+                raise ValueError(
+                    f"no voxel of any sample has all its neighbours at radius {radius}"
+                )
+            found.append((codes[~missing].astype(np.uint32), np.nonzero(~missing)[0]))
+        return found
+
+    def _keep(self, vocabularies: list[Vocabulary]) -> Self:
+        self.words_ = [np.stack([v.cares, v.values], axis=1) for v in vocabularies]
+        return self
+
+    def families(self) -> list[Family]:
+        check_is_fitted(self)
+        return super().families()
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.requires_fit = True
+        return tags
+
+
+class TreeLBP3D(TreeRecipe, _Learned):
+    """The share of a region's 26-bit patterns in each leaf of a tree learned from the classes.
+
+    Parameters
+    ----------
+    radii : sequence of int, default (1,)
+        Each gets its own tree.
+    invariant : bool, default False
+        Take each code's least rotation, so that the cube's 24 rotations give one histogram.
+    max_leaves : int, default 256, at most 4,096
+    min_share : float, default 0.001
+        A node with a smaller share of the sampled codes is a leaf.
+    min_gain : float, default 0.0001
+        So is a node whose best bit tells fewer bits than this about the class.
+    n_codes : int, default 2,000,000
+        How many codes to sample, in equal parts from each volume. This bounds the memory.
+    random_state : int, RandomState or None, default 0
+    resample, interpolation, backend, output, max_memory
+        As for `GLCM3D`. Codes compare the values as given, so there is no grey scale to set.
+
+    Attributes
+    ----------
+    words_ : list of uint32 arrays of shape (leaves, 2)
+        For each radius and leaf, the bits that its path tests, and their values.
+    """
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Grow the trees from volumes `X` of the classes `y`."""
+        limits = (
+            whole_number("max_leaves", self.max_leaves, most=MAX_WORDS),
+            real_number("min_share", self.min_share, zero=True),
+            real_number("min_gain", self.min_gain, zero=True),
+        )
+        items = items_of(X)
+        _, labels = encoded(y, len(items))
+        sampled = self._sampled(items)
+        return self._keep([tree_words(codes, labels[owners], *limits) for codes, owners in sampled])
+
+
+class DominantLBP3D(DominantRecipe, _Learned):
+    """The share of a region's voxels that have each of the training set's commonest patterns.
+
+    Parameters
+    ----------
+    n_patterns : int, default 256, at most 4,096
+    radii, invariant, n_codes, random_state, resample, interpolation, backend, output, max_memory
+        As for `TreeLBP3D`.
+    """
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Find the commonest codes of the volumes `X`."""
+        count = whole_number("n_patterns", self.n_patterns, most=MAX_WORDS)
+        return self._keep([dominant_words(codes, count) for codes, _ in self._sampled(items_of(X))])

@@ -1,0 +1,1 @@
+"""Classifiers, novelty detection, evaluation and model files."""

@@ -1,0 +1,134 @@
+"""The three classifiers of Barburiceanu, Terebes and Meza (2021), on z-scored features."""
+
+from importlib import import_module
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils.metaestimators import available_if
+from sklearn.utils.validation import check_is_fitted
+
+from gpuvoltex.core.checks import choice
+from gpuvoltex.core.labels import checked_column, encoded
+from gpuvoltex.learn import forest, svm
+from gpuvoltex.learn.features import Floats, matching, matrix_of, note_columns, scale_of, z_scores
+from gpuvoltex.learn.splits import folds
+
+KINDS = {
+    "svm": ("svm", "SVC"),
+    "knn": ("neighbors", "KNeighborsClassifier"),
+    "rf": ("ensemble", "RandomForestClassifier"),
+}
+ENGINES = ("sklearn", "cuml")
+_NEIGHBOURS = 5
+_SEARCH_FOLDS = 3
+
+
+def classifier(
+    kind: str = "svm", engine: str = "sklearn", *, random_state: Any = 0
+) -> "Classifier":
+    """A classifier that z-scores its features, and that `gpuvoltex.save` can write.
+
+    Parameters
+    ----------
+    kind : {"svm", "knn", "rf"}
+        An RBF support vector machine, whose C and gamma are searched within the training data;
+        the 5 nearest neighbours; or a random forest of 90 trees.
+    engine : {"sklearn", "cuml"}
+    random_state : int, RandomState or None
+
+    Examples
+    --------
+    >>> model = classifier("svm").fit([[0], [1], [8], [9]], ["fine", "fine", "coarse", "coarse"])
+    >>> model.predict([[2], [7]]).tolist()
+    ['fine', 'coarse']
+    """
+    return Classifier(
+        choice("kind", kind, KINDS), choice("engine", engine, ENGINES), random_state=random_state
+    )
+
+
+class Classifier(ClassifierMixin, BaseEstimator):
+    """What `classifier` returns. The engine fits it, and only plain arrays are kept.
+
+    Attributes
+    ----------
+    classes_ : array
+    best_params_ : dict
+        The C and gamma that an SVM's search chose.
+    """
+
+    def __init__(
+        self, kind: str = "svm", engine: str = "sklearn", *, random_state: Any = 0
+    ) -> None:
+        self.kind, self.engine, self.random_state = kind, engine, random_state
+
+    def _library(self) -> Any:
+        module, name = KINDS[choice("kind", self.kind, KINDS)]
+        try:
+            return getattr(
+                import_module(f"{choice('engine', self.engine, ENGINES)}.{module}"), name
+            )
+        except ModuleNotFoundError as error:
+            raise ImportError(
+                'engine="cuml" needs cuML: pip install ".[cuml12]" or ".[cuml13]" in the folder of'
+                " gpuvoltex"
+            ) from error
+
+    def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
+        """`groups` keeps each subject on one side of every split of the SVM's search."""
+        library, matrix = self._library(), matrix_of(X)
+        self.classes_, labels = encoded(y, len(matrix))
+        labels = labels.astype(np.int32)
+        groups = None if groups is None else checked_column(groups, len(matrix), "group")
+        note_columns(self, X, matrix)
+        self.scale_ = scale_of(matrix)
+        points = z_scores(matrix, self.scale_)
+        if self.kind == "svm":
+            penalty, gamma = svm.search(
+                library, matrix, labels, folds(labels, groups, _SEARCH_FOLDS, self.random_state)
+            )
+            self.best_params_ = {"C": penalty, "gamma": gamma}
+            self.numbers_ = svm.fit(library, points, labels, penalty, gamma)
+        elif self.kind == "rf":
+            grown = library(n_estimators=forest.TREES, random_state=self.random_state)
+            grown.fit(points.astype(np.float32), labels)
+            self.numbers_ = forest.flattened(grown.as_sklearn() if self.engine == "cuml" else grown)
+        else:
+            self.numbers_ = {"points": points, "labels": labels}
+        return self
+
+    def _scores(self, X: Any) -> Floats:
+        check_is_fitted(self)
+        points, numbers = z_scores(matching(self, X), self.scale_), self.numbers_
+        if self.kind != "knn":
+            return (svm if self.kind == "svm" else forest).scores(numbers, points)
+        voters = self._library()(n_neighbors=min(_NEIGHBOURS, len(numbers["labels"])))
+        return np.asarray(
+            voters.fit(numbers["points"], numbers["labels"]).predict_proba(points), float
+        )
+
+    def predict(self, X: Any) -> NDArray[Any]:
+        best = self._scores(X).argmax(axis=1)
+        return self.classes_[best]
+
+    @available_if(lambda self: self.kind != "svm")
+    def predict_proba(self, X: Any) -> Floats:
+        return self._scores(X)
+
+    @available_if(lambda self: self.kind == "svm")
+    def decision_function(self, X: Any) -> Floats:
+        """A score for each class or, with two, one that is positive for the second."""
+        scores = self._scores(X)
+        return scores[:, 1] - scores[:, 0] if len(self.classes_) == 2 else scores
+
+
+def class_scores(model: Any, X: Any) -> Floats:
+    """(samples, classes), larger for the likelier, from any classifier."""
+    if hasattr(model, "predict_proba"):
+        return np.asarray(model.predict_proba(X))
+    if not hasattr(model, "decision_function"):
+        return (model.predict(X)[:, None] == model.classes_).astype(float)
+    scores = np.asarray(model.decision_function(X))
+    return np.column_stack([-scores, scores]) if scores.ndim == 1 else scores

@@ -1,0 +1,252 @@
+"""How well a model does on samples that it never saw."""
+
+import math
+import os
+from dataclasses import dataclass
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+import pandas
+from numpy.typing import NDArray
+from sklearn.base import clone
+from sklearn.metrics import roc_auc_score
+from sklearn.model_selection import LeaveOneGroupOut, StratifiedShuffleSplit
+
+from gpuvoltex.batch.progress import tracked
+from gpuvoltex.core.checks import real_number, whole_number
+from gpuvoltex.core.errors import SampleError
+from gpuvoltex.core.labels import checked_column, encoded
+from gpuvoltex.core.threads import threaded_map
+from gpuvoltex.descriptors.inputs import items_of
+from gpuvoltex.learn.classifiers import class_scores
+from gpuvoltex.learn.examples import Examples, from_frame, is_extracted
+from gpuvoltex.learn.features import Floats
+from gpuvoltex.learn.lookups import computed_once, descriptors_in
+from gpuvoltex.learn.plots import confusion_picture
+from gpuvoltex.learn.splits import Indices, Split, fit_in_groups, folds, taken
+
+METRICS = ["accuracy", "precision", "recall", "auc"]
+_FEW_GROUPS = 10
+_GROUP_FOLDS = 5
+
+
+@dataclass(frozen=True, repr=False)
+class Evaluation:
+    """What `evaluate` found. Precision, recall and AUC are means over the classes.
+
+    Attributes
+    ----------
+    splits : DataFrame
+        The four metrics of each split, over the classes that it tested.
+    predictions : DataFrame
+        Each held-out sample of each split: its label, the prediction and the classes' scores.
+    method : str
+    """
+
+    splits: Any
+    predictions: Any
+    method: str
+
+    @property
+    def summary(self) -> Any:
+        """Each metric's mean and standard deviation over the splits, and its pooled value."""
+        scores = self.predictions.filter(regex="^score_").to_numpy()
+        classes = np.array(self.predictions.attrs["classes"])
+        pooled = _metrics(
+            self.predictions["label"].to_numpy(),
+            self.predictions["predicted"].to_numpy(),
+            scores,
+            classes,
+        )
+        return pandas.DataFrame(
+            {"mean": self.splits.mean(), "std": self.splits.std(), "pooled": pooled}
+        )
+
+    @property
+    def accuracy(self) -> float:
+        """The share of all held-out predictions that were right."""
+        return float((self.predictions["label"] == self.predictions["predicted"]).mean())
+
+    @property
+    def confusion(self) -> Any:
+        """Counts over all splits, with a row for each true class."""
+        classes = self.predictions.attrs["classes"]
+        answers = list(dict.fromkeys([*classes, *self.predictions["predicted"]]))
+        counts = pandas.crosstab(self.predictions["label"], self.predictions["predicted"])
+        return counts.reindex(index=classes, columns=answers, fill_value=0)
+
+    def plot_confusion(self, path: str | os.PathLike[str] | None = None) -> Any:
+        """Return the confusion matrix as a Matplotlib figure, and save it if there is a path."""
+        figure = confusion_picture(self.confusion, f"{self.accuracy:.1%} right: {self.method}")
+        if path is not None:
+            figure.savefig(path, dpi=120)
+        return figure
+
+    def __repr__(self) -> str:
+        return f"{self.method}\n{self.summary.round(4)}"
+
+
+def evaluate(
+    model: Any,
+    X: Any,
+    y: Any = None,
+    *,
+    groups: Any = None,
+    cv: Any = None,
+    repeats: int = 10,
+    test_size: float = 0.25,
+    random_state: Any = 0,
+    progress: bool = False,
+) -> Evaluation:
+    """Fit a copy of the model in each split, and score it on the rest.
+
+    Descriptors that learn nothing are computed once. All else is learned within the split.
+
+    Parameters
+    ----------
+    model : a classifier, or a pipeline that ends in one
+    X : what the model takes, or a table from `extract`
+        Of such a table only the features are used. `y` and `groups` may then name its columns,
+        and by default are ``label``, and ``subject`` or ``group``.
+    y : a label for each sample
+    groups : a group for each sample, optional
+        No group is then on both sides of any split, those inside the model included.
+    cv : int, a scikit-learn splitter or a list of splits, optional
+        A number of folds. By default there are `repeats` stratified splits that each hold out
+        `test_size`; with groups, each is held out in turn or, past ten, in five folds.
+    repeats, test_size, random_state
+    progress : bool
+    """
+    if is_extracted(X):
+        examples = from_frame(X, "the table").labelled(y, groups)
+    else:
+        on_volumes = descriptors_in(model) or np.ndim(X[0] if isinstance(X, list) else X) not in (
+            1,
+            2,
+        )
+        examples = Examples(items_of(X) if on_volumes else X, y, groups)
+    return evaluate_examples(
+        model, examples, Splitting(cv, repeats, test_size, random_state), progress
+    )
+
+
+@dataclass(frozen=True)
+class Splitting:
+    cv: Any = None
+    repeats: int = 10
+    test_size: float = 0.25
+    random_state: Any = 0
+
+    def of(
+        self, labels: Indices, classes: NDArray[Any], groups: NDArray[Any] | None
+    ) -> tuple[list[Split], str]:
+        owners = np.arange(len(labels)) if groups is None else groups
+        unit, cv = "sample" if groups is None else "group", self.cv
+        least = whole_number("cv", cv, 2) if isinstance(cv, Integral) else 2
+        for label, name in enumerate(classes.tolist()):
+            if (count := len(set(owners[labels == label]))) < least:
+                raise ValueError(
+                    f"the class {name!r} is too small to split: it has {count}"
+                    f" {unit}{'s' * (count > 1)}, and needs {least}"
+                )
+        if cv is None and groups is None:
+            method = f"{self.repeats} stratified splits, each holding out {self.test_size:.0%}"
+            if not real_number("test_size", self.test_size) < 1:
+                raise ValueError(f"test_size is a share below 1, not {self.test_size}")
+            held_out = max(math.ceil(self.test_size * len(labels)), len(classes))
+            cv = StratifiedShuffleSplit(
+                whole_number("repeats", self.repeats),
+                test_size=held_out,
+                random_state=self.random_state,
+            )
+        elif cv is None and len(set(owners)) <= _FEW_GROUPS:
+            cv, method = LeaveOneGroupOut(), f"each of {len(set(owners))} groups held out in turn"
+        elif cv is None or isinstance(cv, Integral):
+            cv = folds(labels, groups, least if cv else _GROUP_FOLDS, self.random_state)
+            method = f"{len(cv)} stratified folds of {unit}s"
+        else:
+            method = "the splits given"
+        splits = [
+            (np.asarray(a), np.asarray(b))
+            for a, b in (cv.split(labels, labels, groups) if hasattr(cv, "split") else cv)
+        ]
+        for train, test in splits:
+            if shared := set(owners[train].tolist()) & set(owners[test].tolist()):
+                raise ValueError(f"cv puts the {unit} {min(shared)!r} on both sides of a split")
+            if absent := np.delete(classes, np.unique(labels[train])).tolist():
+                raise ValueError(
+                    f"the class {absent[0]!r} is too small: a split has none of it to train on"
+                )
+        return splits, method
+
+
+def evaluate_examples(
+    model: Any, examples: Examples, splitting: Splitting, progress: bool
+) -> Evaluation:
+    X, names = (
+        examples.samples,
+        examples.names or [f"sample {n}" for n in range(len(examples.samples))],
+    )
+    classes, labels = encoded(examples.labels, len(X), names)
+    groups = (
+        None if examples.groups is None else checked_column(examples.groups, len(X), "group", names)
+    )
+    splits, method = splitting.of(labels, classes, groups)
+    model, y = computed_once(model, X), classes[labels]
+
+    def run(split: Split) -> Any:
+        train, test = split
+        rows = train
+        try:
+            fitted = fit_in_groups(
+                clone(model), taken(X, train), y[train], None if groups is None else groups[train]
+            )
+            rows = test
+            predicted, scores = fitted.predict(taken(X, test)), class_scores(fitted, taken(X, test))
+        except SampleError as error:
+            raise _renamed(error, [names[row] for row in rows]) from None
+        columns = {
+            f"score_{name}": column for name, column in zip(classes.tolist(), scores.T, strict=True)
+        }
+        table = pandas.DataFrame(
+            {"sample": test, "label": y[test], "predicted": predicted, **columns}
+        )
+        return table, _metrics(y[test], np.asarray(predicted), scores, classes)
+
+    tables, metrics = zip(
+        *tracked(threaded_map(run, splits), len(splits), "Evaluating", progress), strict=True
+    )
+    predictions = (
+        pandas.concat(tables, keys=range(len(tables)), names=["split"])
+        .reset_index("split")
+        .reset_index(drop=True)
+    )
+    predictions.attrs["classes"] = classes.tolist()
+    return Evaluation(pandas.DataFrame(metrics, columns=METRICS), predictions, method)
+
+
+def _renamed(error: SampleError, names: list[str]) -> SampleError:
+    """Inside a split, samples are numbered within it."""
+    word, _, rest = error.sample.partition(" ")
+    number, space, path = rest.partition(" ")
+    if word != "sample" or not number.isdigit():
+        return error
+    return SampleError(f"{names[int(number)]}{space}{path}", error.cause)
+
+
+def _metrics(
+    truth: NDArray[Any], predicted: NDArray[Any], scores: Floats, classes: NDArray[Any]
+) -> list[float]:
+    precisions, recalls, areas = [], [], []
+    for name, score in zip(classes.tolist(), scores.T, strict=True):
+        actual, said = truth == name, predicted == name
+        if actual.any():
+            precisions.append((actual & said).sum() / max(said.sum(), 1))
+            recalls.append((actual & said).sum() / actual.sum())
+            if not actual.all():
+                areas.append(roc_auc_score(actual, score))
+    return [
+        float(np.mean(part)) if len(part) else np.nan
+        for part in (truth == predicted, precisions, recalls, areas)
+    ]

@@ -1,0 +1,75 @@
+"""Giving a model rows that are already computed, in place of its descriptors."""
+
+import copy
+from collections.abc import Callable, Sequence
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.pipeline import FeatureUnion, Pipeline
+
+from gpuvoltex.descriptors.base import Descriptor
+from gpuvoltex.learn.features import Floats, matrix_of
+from gpuvoltex.learn.novelty import OpenSetClassifier
+
+
+class Lookup(TransformerMixin, BaseEstimator):
+    """Finds each sample's row by the sample's identity, so any subset of them will do."""
+
+    def __init__(self, items: Sequence[Any], rows: Floats, names: Sequence[str]) -> None:
+        self.items, self.rows, self.names = items, rows, names
+        self._places = {id(item): place for place, item in enumerate(items)}
+
+    def __sklearn_clone__(self) -> Self:
+        return self
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return True
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        return self
+
+    def transform(self, X: Any) -> Floats:
+        return self.rows[[self._places[id(item)] for item in X]]
+
+    def get_feature_names_out(self, input_features: Any = None) -> Any:
+        return np.array(self.names, object)
+
+
+def with_descriptors(model: Any, change: Callable[[Descriptor], Any]) -> Any:
+    """A shallow copy of the model, with `change` of each descriptor that its input goes to."""
+    if isinstance(model, Descriptor):
+        return change(model)
+    changed = copy.copy(model)
+    if isinstance(model, Pipeline):
+        name, first = model.steps[0]
+        changed.steps = [(name, with_descriptors(first, change)), *model.steps[1:]]
+    elif isinstance(model, FeatureUnion):
+        changed.transformer_list = [
+            (n, with_descriptors(part, change)) for n, part in model.transformer_list
+        ]
+    elif isinstance(model, OpenSetClassifier):
+        name = "estimator_" if hasattr(model, "estimator_") else "estimator"
+        setattr(changed, name, with_descriptors(getattr(model, name), change))
+    else:
+        return model
+    return changed
+
+
+def descriptors_in(model: Any) -> list[Descriptor]:
+    found: list[Descriptor] = []
+    with_descriptors(model, found.append)
+    return found
+
+
+def computed_once(model: Any, items: list[Any]) -> Any:
+    """The model, with what learns nothing already applied to these samples."""
+
+    def applied(descriptor: Descriptor) -> Any:
+        if descriptor.learns:
+            return descriptor
+        own = copy.copy(descriptor)
+        rows = matrix_of(own.transform(items))
+        return Lookup(items, rows, list(own.get_feature_names_out()))
+
+    return with_descriptors(model, applied)

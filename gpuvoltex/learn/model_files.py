@@ -1,0 +1,140 @@
+"""Model files: a zip of one JSON description and plain NumPy arrays. Loading runs no code."""
+
+import json
+import os
+import re
+import zipfile
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from sklearn.pipeline import FeatureUnion, Pipeline
+from sklearn.utils.validation import check_is_fitted
+
+import gpuvoltex
+from gpuvoltex.core.files import replaced
+from gpuvoltex.descriptors.catalogue import DESCRIPTORS
+from gpuvoltex.learn.classifiers import Classifier
+from gpuvoltex.learn.novelty import OpenSetClassifier
+
+FORMAT, FORMAT_VERSION = "gpuvoltex model", 1
+_DESCRIPTION = "model.json"
+_KINDS = {
+    **DESCRIPTORS,
+    "classifier": Classifier,
+    "open set": OpenSetClassifier,
+    "pipeline": Pipeline,
+    "union": FeatureUnion,
+}
+_NAMES = {kind: name for name, kind in _KINDS.items()}
+_SAVED = {Pipeline: ["steps"], FeatureUnion: ["transformer_list", "transformer_weights"]}
+_OF_THIS_MACHINE = ("backend", "output", "max_memory", "engine")
+_FITTED = re.compile(r"[a-z][a-z_]*_")
+
+
+def save(model: Any, path: str | os.PathLike[str]) -> None:
+    """Write a fitted model, whole or not at all.
+
+    It may be made of gpuvoltex's descriptors, `classifier` and `OpenSetClassifier`, in
+    scikit-learn's `Pipeline` and `FeatureUnion`. The backend and the engine are not saved, so it
+    loads on any machine.
+    """
+    arrays: list[Any] = []
+    described = {
+        "format": FORMAT,
+        "format_version": FORMAT_VERSION,
+        "version": gpuvoltex.__version__,
+    }
+    described["model"] = _encoded(model, arrays)
+    check_is_fitted(model)
+    with replaced(Path(path).expanduser()) as draft, zipfile.ZipFile(draft, "w") as archive:
+        archive.writestr(_DESCRIPTION, json.dumps(described, indent=1))
+        for number, array in enumerate(arrays):
+            with archive.open(f"{number}.npy", "w", force_zip64=True) as member:
+                np.lib.format.write_array(member, array, allow_pickle=False)
+
+
+def load(path: str | os.PathLike[str]) -> Any:
+    """Read a model that `save` wrote. A damaged or foreign file raises `ValueError`."""
+    with Path(path).expanduser().open("rb") as file:
+        try:
+            archive = zipfile.ZipFile(file)
+            if any(member.compress_type != zipfile.ZIP_STORED for member in archive.infolist()):
+                raise ValueError("it was packed by another program")
+            described = json.loads(archive.read(_DESCRIPTION))
+            if described["format"] != FORMAT or archive.testzip():
+                raise ValueError("its name or a checksum is wrong")
+            if described["format_version"] <= FORMAT_VERSION:
+                return _decoded(described["model"], archive)
+        except Exception as error:  # Damage shows as any of a dozen kinds.
+            raise ValueError(f"{path} is damaged, or is not a gpuvoltex model ({error})") from error
+    raise ValueError(
+        f"{path} was saved by gpuvoltex {described.get('version')}, in a newer format; upgrade"
+        " to read it"
+    )
+
+
+def is_model(path: Path) -> bool:
+    if not zipfile.is_zipfile(path):
+        return False
+    with zipfile.ZipFile(path) as archive:
+        return _DESCRIPTION in archive.namelist()
+
+
+def _encoded(item: Any, arrays: list[Any]) -> Any:
+    if isinstance(item, np.generic):
+        return item.item()
+    if item is None or isinstance(item, str | int | float):
+        return item
+    if isinstance(item, np.ndarray):
+        arrays.append(np.array(item.tolist()) if item.dtype == object else item)
+        return {"array": len(arrays) - 1}
+    if isinstance(item, list | tuple | range):
+        return {
+            "list" if isinstance(item, list) else "tuple": [_encoded(part, arrays) for part in item]
+        }
+    if isinstance(item, dict):
+        return {"dict": {name: _encoded(part, arrays) for name, part in item.items()}}
+    if isinstance(item, np.random.RandomState):
+        return None  # Only fitting needs it.
+    if type(item) not in _NAMES:
+        raise TypeError(
+            f"{type(item).__name__} cannot be saved: a model file holds gpuvoltex's descriptors and"
+            " classifiers, in a Pipeline or FeatureUnion. Of a search, save its best_estimator_"
+        )
+    names = _SAVED.get(type(item)) or [
+        name for name in item.get_params(deep=False) if name not in _OF_THIS_MACHINE
+    ]
+    fitted = [name for name in vars(item) if _FITTED.fullmatch(name) and type(item) not in _SAVED]
+    return {
+        "kind": _NAMES[type(item)],
+        "settings": {name: _encoded(getattr(item, name), arrays) for name in names},
+        "fitted": {name: _encoded(getattr(item, name), arrays) for name in fitted},
+    }
+
+
+def _decoded(item: Any, archive: zipfile.ZipFile) -> Any:
+    def each(parts: dict[str, Any]) -> dict[str, Any]:
+        return {name: _decoded(part, archive) for name, part in parts.items()}
+
+    match item:
+        case {"array": int(number)}:
+            with archive.open(f"{number}.npy") as member:
+                return np.lib.format.read_array(member, allow_pickle=False)
+        case {"list": parts}:
+            return [_decoded(part, archive) for part in parts]
+        case {"tuple": parts}:
+            return tuple(_decoded(part, archive) for part in parts)
+        case {"dict": parts}:
+            return each(parts)
+        case {"kind": name, "settings": settings, "fitted": fitted}:
+            kind = _KINDS[name]
+            # A Pipeline's `memory` would have joblib read pickles from a folder that it names.
+            if not set(settings) <= set(_SAVED.get(kind, settings)) or not all(
+                map(_FITTED.fullmatch, fitted)
+            ):
+                raise ValueError(f"its {name} has parts that are never saved")
+            model = kind(**each(settings))
+            vars(model).update(each(fitted))
+            return model
+    return item

@@ -1,0 +1,94 @@
+// The 26-bit codes of a volume's interior voxels, and the words that they fall in.
+// gpuvoltex/core/words.py describes the two tables, whose rows are read four entries at a time.
+
+constexpr unsigned NO_CODE = 0xffffffffu;
+
+struct Rows {
+    const uint4 *low, *middle, *high;
+
+    __device__ Rows(const unsigned* table, int row, unsigned code) {
+        constexpr int PART = 1 << PART_BITS;
+        low = (const uint4*)(table + code % PART * row);
+        middle = (const uint4*)(table + (PART + code / PART % PART) * row);
+        high = (const uint4*)(table + (2 * PART + code / PART / PART) * row);
+    }
+};
+
+__device__ inline unsigned least_rotation(unsigned code, const unsigned* rotations) {
+    const Rows rows(rotations, ROTATIONS, code);
+    for (int n = 0; n < ROTATIONS / 4; ++n) {
+        const uint4 a = rows.low[n], b = rows.middle[n], c = rows.high[n];
+        code = min(code, min(min(a.x | b.x | c.x, a.y | b.y | c.y), min(a.z | b.z | c.z, a.w | b.w | c.w)));
+    }
+    return code;
+}
+
+__device__ inline int word_of(unsigned code, const unsigned* words, int row, int none) {
+    const Rows rows(words, row, code);
+    for (int n = 0; n < row / 4; ++n) {
+        const uint4 a = rows.low[n], b = rows.middle[n], c = rows.high[n];
+        const unsigned allowed[] = {a.x & b.x & c.x, a.y & b.y & c.y, a.z & b.z & c.z, a.w & b.w & c.w};
+#pragma unroll
+        for (int k = 0; k < 4; ++k)
+            if (allowed[k]) return (4 * n + k) * 32 + __ffs(allowed[k]) - 1;
+    }
+    return none;
+}
+
+// The voxels at least `radius` from every face, in a batch of volumes.
+struct Interior {
+    const VOXEL* values;
+    const bool* mask;
+    int depth, height, width, radius;
+    const unsigned* rotations;
+
+    __device__ int size() const {
+        return (depth - 2 * radius) * (height - 2 * radius) * (width - 2 * radius);
+    }
+
+    __device__ unsigned code(int volume, int index) const {
+        const int x = radius + take_digit(index, width - 2 * radius);
+        const int y = radius + take_digit(index, height - 2 * radius);
+        const int64 at = (((int64)volume * depth + radius + index) * height + y) * width + x;
+        if (mask && !mask[at]) return NO_CODE;
+        const VOXEL centre = values[at];
+        unsigned bits = 0;
+        bool known = true;
+#pragma unroll 1  // All 27 addresses at once would not fit the registers.
+        for (int z = 0; z < 3; ++z) {
+            const VOXEL* middle = values + at + (z - 1) * radius * height * width;
+#pragma unroll
+            for (int n = 0; n < 9; ++n) {
+                const VOXEL neighbour = middle[radius * ((n / 3 - 1) * width + n % 3 - 1)];
+                known &= neighbour == neighbour;
+                bits |= (unsigned)(neighbour >= centre) << (9 * z + n);
+            }
+        }
+        bits = bits % (1 << 13) | bits >> 14 << 13;  // Without the centre's own.
+        return !known ? NO_CODE : rotations ? least_rotation(bits, rotations) : bits;
+    }
+};
+
+KERNEL pattern_codes(const VOXEL* __restrict__ values, const bool* __restrict__ mask, int depth,
+                     int height, int width, int radius, const unsigned* __restrict__ rotations,
+                     unsigned* __restrict__ codes) {
+    const Interior interior{values, mask, depth, height, width, radius, rotations};
+    const Chunk chunk(blockIdx.x, interior.size());
+    for (int index = chunk.first + threadIdx.x; index < chunk.stop; index += THREADS)
+        codes[chunk.origin + index] = interior.code(chunk.item, index);
+}
+
+// Each volume has `bins` counts: one for each word, and the last for codes in none.
+KERNEL count_words(const VOXEL* __restrict__ values, const bool* __restrict__ mask, int depth,
+                   int height, int width, int radius, const unsigned* __restrict__ rotations,
+                   const unsigned* __restrict__ words, int row, int bins, int64* counts) {
+    __shared__ unsigned tally[MAX_WORDS + 1];
+    const Interior interior{values, mask, depth, height, width, radius, rotations};
+    const Chunk chunk(blockIdx.x, interior.size());
+    clear_tally(tally, bins);
+    for (int index = chunk.first + threadIdx.x; index < chunk.stop; index += THREADS) {
+        const unsigned code = interior.code(chunk.item, index);
+        if (code != NO_CODE) atomicAdd(tally + word_of(code, words, row, bins - 1), 1u);
+    }
+    merge_tally(tally, bins, counts + (int64)chunk.item * bins);
+}
