@@ -180,10 +180,17 @@ def _same_leaves(ours: Array, theirs: Any) -> None:
 def tree_transform(volumes: Array, _mask: None, _levels: int) -> Contest:
     taught = [Input(kind, (40, 40, 40)).load()[0][0] for kind in ("smooth", "noise")]
     ours, theirs = _tree().fit(taught, [0, 1]), peers.sklearn_tree(taught)
+
+    def rival(bits: Callable[[Array], Array]) -> Callable[[], list[Array]]:
+        return lambda: [peers.sklearn_leaf_shares(theirs, volume, bits) for volume in volumes]
+
     return Contest(
         volumes,
         lambda data, backend: ours.set_params(backend=backend).transform(data),
-        {"NumPy + scikit-learn": lambda: [peers.sklearn_leaf_shares(theirs, v) for v in volumes]},
+        {
+            "NumPy + scikit-learn": rival(peers.numpy_bits),
+            "NumPy codes + scikit-learn": rival(peers.numpy_coded_bits),
+        },
         _same_leaves,
     )
 

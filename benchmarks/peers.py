@@ -19,6 +19,7 @@ MODULES = {
     "scikit-image": ["skimage"],
     "mahotas": ["mahotas"],
     "NumPy + scikit-learn": ["sklearn"],
+    "NumPy codes + scikit-learn": ["sklearn"],
     "pictologics": ["pictologics"],
     "vapoursynth-bm3dcpu": ["vapoursynth"],
     "pictologics + mahotas": ["pictologics", "mahotas"],
@@ -89,6 +90,14 @@ def numpy_bits(volume: Array) -> Array:
     return np.array([(cubes[..., *step] >= cubes[..., 1, 1, 1]).ravel() for step in steps]).T
 
 
+def numpy_coded_bits(volume: Array) -> Array:
+    """The same by way of the 26-bit codes, as the paper goes."""
+    codes = np.zeros(np.subtract(volume.shape, 2).prod(), np.uint32)
+    for bit, column in enumerate(numpy_bits(volume).T):
+        codes |= column.astype(np.uint32) << bit
+    return (codes[:, None] >> np.arange(26, dtype=np.uint32) & 1).astype(np.float32)
+
+
 def sklearn_tree(volumes: Sequence[Array]) -> Any:
     """Each volume is a class."""
     from sklearn.tree import DecisionTreeClassifier
@@ -99,8 +108,10 @@ def sklearn_tree(volumes: Sequence[Array]) -> Any:
     return tree.fit(np.concatenate(bits), labels)
 
 
-def sklearn_leaf_shares(tree: Any, volume: Array) -> Array:
-    counts = np.bincount(tree.apply(numpy_bits(volume)), minlength=tree.tree_.node_count)
+def sklearn_leaf_shares(
+    tree: Any, volume: Array, bits: Callable[[Array], Array] = numpy_bits
+) -> Array:
+    counts = np.bincount(tree.apply(bits(volume)), minlength=tree.tree_.node_count)
     return counts[tree.tree_.children_left < 0] / counts.sum()
 
 

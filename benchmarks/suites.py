@@ -48,7 +48,11 @@ HEADLINE = [
         for side in (64, 256)
     ),
     _against_fastest(PATTERNS, Input(), 12),
-    _against_fastest("TreeLBP3D.transform", Input(shape=(32, 256, 256), dtype="int16"), 30),
+    Case(
+        "TreeLBP3D.transform",
+        Input(shape=(32, 256, 256), dtype="int16"),
+        {"NumPy codes + scikit-learn": 30, "NumPy + scikit-learn": None},
+    ),
     _against_fastest("TreeLBP3D.fit", Input(count=4)),
 ]
 

@@ -61,10 +61,12 @@ def count_words(
     invariant: bool,
     vocabulary: Vocabulary,
 ) -> NDArray[np.int64]:
-    counts = np.zeros((len(values), len(vocabulary) + 1), np.int64)
-    _run(values, mask, radius, invariant, vocabulary.table, np.empty(0, np.uint32), counts)
-    counts[:, -1] -= counts[:, :-1].sum(axis=1)  # The loop leaves the number of all codes there.
-    return counts
+    pages = vocabulary.table.reshape(PARTS * _PART, -1, LANES).swapaxes(0, 1)
+    words = scratch(pages.shape, np.uint32)
+    words[...] = pages
+    counts = np.zeros((len(values), len(vocabulary) + 2), np.int64)
+    _run(values, mask, radius, invariant, words, np.empty(0, np.uint32), counts)
+    return np.ascontiguousarray(counts[:, :-1])
 
 
 def _run(
@@ -78,7 +80,7 @@ def _run(
     strides = radius * NEIGHBOURS @ [height * width, width, 1]
     # The last part is one neighbour short, and reads the centre in its place.
     strides = np.append(strides, 0).reshape(PARTS, PART_BITS)
-    parts = scratch((PARTS, max(_CHUNK // width, 1), width), np.uint16)
+    parts = scratch((PARTS + 1, max(_CHUNK // width, 1), width), np.uint16)
     rotations = rotation_table() if invariant else _NO_TABLE
     _code(frozen(values), flags(mask), radius, strides, rotations, parts, *rest)
 
@@ -130,23 +132,31 @@ def _turn_to_least(
 
 
 @inline
-def _count_in(
-    words: Pointer,
-    row: int,
-    size: int,
-    low: Pointer,
-    middle: Pointer,
-    high: Pointer,
-    tally: Pointer,
+def _count(
+    words: NDArray[np.uint32], size: int, parts: NDArray[np.uint16], counts: NDArray[np.int64]
 ) -> None:
-    """Count the codes that are in the next `WORDS_AT_ONCE` words."""
+    """Finding and counting are apart, or each add would hold up the next voxel's loads."""
+    low, middle, high, found = (
+        pointer(parts[0]),
+        pointer(parts[1]),
+        pointer(parts[2]),
+        pointer(parts[3]),
+    )
+    in_none, uncoded = len(counts) - 2, len(counts) - 1
     for index in range(size):
-        if low[index] < _UNKNOWN:
-            a, b, c = _rows_of(words, row, low[index], middle[index], high[index])
-            allowed = a & b & c
-            if some(allowed != 0):
-                found = first_lane(allowed != 0)
-                tally[32 * found + first_bit(lane(allowed, found))] += 1
+        found[index] = in_none if low[index] < _UNKNOWN else uncoded
+    for page in range(len(words)):
+        for index in range(size):
+            if low[index] < _UNKNOWN:
+                a, b, c = _rows_of(
+                    pointer(words[page]), LANES, low[index], middle[index], high[index]
+                )
+                allowed = a & b & c
+                if some(allowed != 0):
+                    word = first_lane(allowed != 0)
+                    found[index] = (page * LANES + word) * 32 + first_bit(lane(allowed, word))
+    for index in range(size):
+        pointer(counts)[found[index]] += 1
 
 
 @loop
@@ -190,21 +200,7 @@ def _code(
                     _turn_to_least(pointer(rotations), size, low, middle, high)
 
                 if words.size:
-                    tally = advance(pointer(counts), volume * counts.shape[1])
-                    for at in range(0, words.shape[2], LANES):
-                        _count_in(
-                            advance(pointer(words), at),
-                            words.shape[2],
-                            size,
-                            low,
-                            middle,
-                            high,
-                            advance(tally, 32 * at),
-                        )
-                    coded = 0
-                    for index in range(size):
-                        coded += low[index] < _UNKNOWN
-                    tally[counts.shape[1] - 1] += coded
+                    _count(words, size, parts, counts[volume])
                     continue
                 for row in range(0, size, width):
                     for x in range(width - 2 * radius):
