@@ -68,6 +68,7 @@ def _candidates(patches: Patches) -> dict[str, Any]:
     plain, tree = gv.FusedTexture(noise_sigma=0), gv.TreeLBP3D(radii=(1, 2), n_codes=CODES)
     fine = gv.FusedTexture(noise_sigma=0, radii=(1, 2, 3), percentiles=(1, 99))
     descriptors = {
+        "fused": gv.FusedTexture(),
         "fused, not denoised": plain,
         "that at radii 1, 2, 3 and percentiles 1, 99": fine,
         "trees at radii 1, 2": tree,
@@ -84,7 +85,7 @@ def _chosen_inside(patches: Patches, candidates: dict[str, Any]) -> str:
     for train, test in LeaveOneGroupOut().split(patches.labels, groups=patches.subjects):
         X, y, groups = taken(patches.volumes, train), patches.labels[train], patches.subjects[train]
         inner = {
-            name: gv.evaluate(model, X, y, groups=groups, cv=4).accuracy
+            name: gv.evaluate(model, X, y, groups=groups, cv=3).accuracy
             for name, model in candidates.items()
         }
         winners[best := max(inner, key=inner.__getitem__)] += 1
@@ -121,7 +122,11 @@ def main() -> None:
     print(_descriptor_table(patches), flush=True)
     candidates = _candidates(patches)
     print(_chosen_inside(patches, candidates), flush=True)
-    print(_novelty_table(patches, {name: candidates[name] for name in list(candidates)[1:3]}))
+    print(
+        _novelty_table(
+            patches, {name: candidates[name] for name in ("fused", "trees at radii 1, 2")}
+        )
+    )
 
 
 if __name__ == "__main__":

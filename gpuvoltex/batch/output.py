@@ -34,52 +34,41 @@ class Output:
         self, checkpoint: Checkpoint, settings: dict[str, Any], keys: set[str], overwrite: bool
     ) -> None:
         """Refuse to replace or mix with other work, unless told to start afresh."""
+        digest = digest_of(self.path) if self.path.exists() else None
         if overwrite:
             checkpoint.clear()
-        else:
-            self._refuse_other_work(checkpoint, settings, keys)
-        written = [digest_of(self.path)] if self.path.exists() else []
-        checkpoint.set_note("ours", written)
+        elif objection := self._objection(checkpoint, digest, settings, keys):
+            remedy = "choose another output, or set overwrite (--overwrite) to replace it"
+            raise OutputError(f"{objection}; {remedy}")
+        checkpoint.set_note("ours", [digest])
         checkpoint.set_note("settings", settings)
         remove_drafts(self.path)
         remove_drafts(self._sidecar)
 
-    def _refuse_other_work(
-        self, checkpoint: Checkpoint, settings: dict[str, Any], keys: set[str]
-    ) -> None:
-        remedy = "choose another output, or set overwrite (--overwrite) to replace it"
+    def _objection(
+        self, checkpoint: Checkpoint, digest: str | None, settings: dict[str, Any], keys: set[str]
+    ) -> str | None:
+        if not self._parquet and self._sidecar.exists() and not _json_in(self._sidecar):
+            return f"{self._sidecar} is not gpuvoltex's"
         earlier = checkpoint.note("settings") if any(checkpoint.known()) else None
-        if (
-            not self._parquet
-            and self._sidecar.exists()
-            and not earlier
-            and not _json_in(self._sidecar)
-        ):
-            raise OutputError(f"{self._sidecar} is not gpuvoltex's; {remedy}")
-        if self.path.exists() and digest_of(self.path) not in (checkpoint.note("ours") or ()):
-            provenance = provenance_of(self.path)
-            if provenance is None:
-                raise OutputError(
-                    f"{self.path} was not written by gpuvoltex, or was changed since; {remedy}"
-                )
-            earlier = provenance["settings"]
-            if (
-                earlier == settings
-                and provenance["inputs"] != inputs_digest(keys)
-                and keys.isdisjoint(checkpoint.known())
-            ):
-                raise OutputError(f"{self.path} holds the features of other inputs; {remedy}")
-        elif earlier == settings and self.path.exists() and keys.isdisjoint(checkpoint.known()):
-            raise OutputError(f"{self.path} holds the features of other inputs; {remedy}")
-        if earlier and earlier != settings:
-            changes = (
-                f"{name} was {earlier.get(name)!r} and is now {settings.get(name)!r}"
-                for name in {**settings, **earlier}
-                if earlier.get(name) != settings.get(name)
-            )
-            raise OutputError(
-                f"{self.path} was made with other settings ({next(changes)}); {remedy}"
-            )
+        same_cohort = not keys.isdisjoint(checkpoint.known())
+        if digest and digest not in (checkpoint.note("ours") or ()):
+            if not (provenance := provenance_of(self.path)):
+                return f"{self.path} was not written by gpuvoltex, or was changed since"
+            if earlier in (None, settings):
+                earlier = provenance["settings"]
+            same_cohort |= provenance["inputs"] == inputs_digest(keys)
+        if not earlier:
+            return None
+        for name in {**settings, **earlier}:
+            if (was := earlier.get(name)) != (now := settings.get(name)):
+                change = f"{name} was {was!r} and is now {now!r}"
+                return f"{self.path} was made with other settings ({change})"
+        return (
+            f"{self.path} holds the features of other inputs"
+            if digest and not same_cohort
+            else None
+        )
 
     def write(self, table: Table, checkpoint: Checkpoint) -> None:
         with replaced(self.path) as draft:

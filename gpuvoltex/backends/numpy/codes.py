@@ -24,10 +24,11 @@ from gpuvoltex.backends.numpy.simd import (
 from gpuvoltex.core.words import (
     CODE_BITS,
     NEIGHBOURS,
-    PARTS,
     PART_BITS,
+    PARTS,
     ROTATIONS,
     UNCODED,
+    WORDS_AT_ONCE,
     Vocabulary,
     rotation_table,
 )
@@ -42,15 +43,7 @@ def pattern_codes(
     values: NDArray[Any], mask: NDArray[np.bool_] | None, radius: int, invariant: bool
 ) -> NDArray[np.uint32]:
     codes = np.empty((len(values), *(side - 2 * radius for side in values.shape[1:])), np.uint32)
-    _run(
-        values,
-        mask,
-        radius,
-        invariant,
-        _NO_TABLE,
-        codes.reshape(-1),
-        np.empty((0, 0), np.int64),
-    )
+    _run(values, mask, radius, invariant, _NO_TABLE, codes.reshape(-1), np.empty((0, 0), np.int64))
     return codes
 
 
@@ -146,17 +139,18 @@ def _count(
     for index in range(size):
         found[index] = in_none if low[index] < _UNKNOWN else uncoded
     for page in range(len(words)):
+        table, before = pointer(words[page]), page * WORDS_AT_ONCE
         for index in range(size):
             if low[index] < _UNKNOWN:
-                a, b, c = _rows_of(
-                    pointer(words[page]), LANES, low[index], middle[index], high[index]
-                )
+                a, b, c = _rows_of(table, LANES, low[index], middle[index], high[index])
                 allowed = a & b & c
                 if some(allowed != 0):
                     word = first_lane(allowed != 0)
-                    found[index] = (page * LANES + word) * 32 + first_bit(lane(allowed, word))
-    for index in range(size):
+                    found[index] = before + 32 * word + first_bit(lane(allowed, word))
+    found[size], half = uncoded, (size + 1) // 2
+    for index in range(half):  # Neighbours often share a word, and would wait for each other.
         pointer(counts)[found[index]] += 1
+        pointer(counts)[found[half + index]] += 1
 
 
 @loop
