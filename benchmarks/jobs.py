@@ -169,7 +169,7 @@ def fused(volumes: Array, mask: Array | None, _levels: int) -> Contest:
 
 
 def _tree(backend: str = "numpy") -> Any:
-    return gv.TreeLBP3D(min_share=0, min_gain=0, backend=backend)
+    return gv.TreeLBP3D(min_share=0, backend=backend)
 
 
 def _same_leaves(ours: Array, theirs: Any) -> None:

@@ -80,8 +80,9 @@ class TreeLBP3D(TreeRecipe, _Learned):
     max_leaves : int, default 256, at most 4,096
     min_share : float, default 0.001
         A node with a smaller share of the sampled codes is a leaf.
-    min_gain : float, default 0.0001
-        So is a node whose best bit tells fewer bits than this about the class.
+    min_gain : float, default 0
+        So is a node whose best bit tells fewer bits than this about the class. In a symmetric
+        texture no single bit tells anything, so even a small threshold can stop at the root.
     n_codes : int, default 2,000,000
         How many codes to sample, in equal parts from each volume. This bounds the memory.
     random_state : int, RandomState or None, default 0

@@ -192,7 +192,7 @@ def _word_shares(
 class TreeRecipe(WordRecipe):
     max_leaves: int = 256
     min_share: float = 0.001
-    min_gain: float = 0.0001
+    min_gain: float = 0.0
 
     prefix = "tree"
 

@@ -6,6 +6,7 @@ from itertools import product
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy import ndimage
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 
@@ -68,6 +69,17 @@ def test_the_row_is_the_share_of_coded_voxels_in_each_leaf(backend, leaves):
     ]
     assert_allclose(tree.transform([gv.Volume(volume, mask)])[0], expected, rtol=1e-14)
     assert tree.get_feature_names_out()[leaves] == "tree_r2_leaf0"
+
+
+def test_the_default_tree_grows_where_no_single_bit_tells_the_classes_apart():
+    noise = np.random.default_rng(0).random((2, 50, 50, 50))
+    volumes = [
+        ndimage.gaussian_filter(n, blur, mode="wrap")
+        for n, blur in zip(noise, (0.6, 1), strict=True)
+    ]
+    first, second = gv.TreeLBP3D().fit_transform(volumes, [0, 1])
+    assert len(first) == 256
+    assert abs(first - second).sum() > 0.5
 
 
 def test_dominant_patterns_are_the_commonest_codes(backend):

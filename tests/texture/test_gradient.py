@@ -40,6 +40,13 @@ def test_its_levels_are_equal_at_999_of_1000_voxels(backend, volume):
         assert ((levels.get() if backend == "cuda" else levels) == expected).mean() >= 0.999
 
 
+def test_a_large_offset_costs_no_precision(backend):
+    volume = smooth((6, 7, 8))
+    assert_array_equal(
+        gv.gradient(volume + 1e9, backend=backend), gv.gradient(volume, backend=backend)
+    )
+
+
 def test_a_constant_has_no_gradient(backend):
     assert not np.any(gv.gradient(np.full((4, 5, 6), -7.3), backend=backend))
 

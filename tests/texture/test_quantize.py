@@ -24,6 +24,18 @@ def test_gain_and_offset_change_nothing(backend, gain, offset):
     )
 
 
+def test_integers_rescaled_in_float32_stay_on_their_side_of_an_edge(backend):
+    whole = np.arange(121)[None]
+    assert_array_equal(
+        gv.quantize(np.float32(whole * 0.37 + 0.1), 30, backend=backend), np.minimum(whole // 4, 29)
+    )
+
+
+def test_the_extremes_are_found_among_many_close_values(backend):
+    volume = np.random.default_rng(0).random((9, 50, 51)) + 5
+    assert_array_equal(gv.quantize(volume, 1024, backend=backend), oracles.levels_of(volume, 1024))
+
+
 def test_any_layout_gives_the_same_and_is_left_unchanged(backend, tmp_path):
     volume = smooth((5, 6, 7)).astype("i2")
     for name, view in awkward_views(volume, tmp_path).items():
