@@ -68,7 +68,7 @@ class Profile:
 
 PROFILES = {
     "default": Profile(step=4, candidates=336, dense_radius=6, threshold=2.85, wiener_noise=0.75),
-    "quality": Profile(step=2, candidates=912, dense_radius=16, threshold=2.85, wiener_noise=0.75),
+    "quality": Profile(step=2, candidates=912, dense_radius=16, threshold=2.85, wiener_noise=0.68),
 }
 
 

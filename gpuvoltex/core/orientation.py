@@ -2,13 +2,14 @@
 
 from dataclasses import dataclass
 from itertools import permutations
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from gpuvoltex.core.arrays import Array
 
-Affine = NDArray[np.float64]
+Affine = NDArray[np.floating[Any]]
 """Takes an index (z, y, x, 1) to LPS coordinates (left, posterior, superior, 1)."""
 
 
