@@ -5,10 +5,9 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from gpuvoltex.core.arrays import Array
-from gpuvoltex.core.orientation import Turn
+from gpuvoltex.core.orientation import Affine, Turn
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,7 +33,7 @@ class Volume:
     array: Array
     mask: Array | None = None
     spacing: tuple[float, float, float] | None = None
-    affine: NDArray[np.float64] | None = None
+    affine: Affine | None = None
     mask_label: int | Sequence[int] | None = None
     turn: Turn = field(default=Turn(), kw_only=True)
 
