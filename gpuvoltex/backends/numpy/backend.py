@@ -22,7 +22,7 @@ class NumpyBackend(Sized):
 
     name: ClassVar[str] = "numpy"
     xp: ClassVar[Any] = np
-    best_batch = 2**19
+    best_batch = 2**20
     best_slab = _SLAB
 
     @classmethod
