@@ -71,6 +71,13 @@ def test_the_row_is_the_share_of_coded_voxels_in_each_leaf(backend, leaves):
     assert tree.get_feature_names_out()[leaves] == "tree_r2_leaf0"
 
 
+def test_counts_stay_exact_when_they_are_large(backend):
+    tree = gv.TreeLBP3D(max_leaves=300, min_share=0, backend=backend).fit(VOLUMES, LABELS)
+    volume = smooth((5, 130, 101), blur=3)
+    expected = _shares(tree.words_[0], gv.pattern_codes(volume).astype(int))
+    assert_allclose(tree.transform([volume])[0], expected, rtol=1e-14)
+
+
 def test_the_default_tree_grows_where_no_single_bit_tells_the_classes_apart():
     noise = np.random.default_rng(0).random((2, 50, 50, 50))
     volumes = [

@@ -10,16 +10,17 @@ from gpuvoltex.backends.numpy.simd import (
     LANES,
     Pointer,
     Vector,
+    Vectors,
     advance,
     align_stack,
     first_bit,
-    first_lane,
     lane,
     load,
     minimum,
     pointer,
     some,
     splat,
+    store,
 )
 from gpuvoltex.core.words import (
     CODE_BITS,
@@ -33,8 +34,12 @@ from gpuvoltex.core.words import (
     rotation_table,
 )
 
-_CHUNK = 2048
+_CHUNK = 8192
+_DIGITS = 4
+"""Binary digits of each count that are kept above the lowest three, before one spills."""
 _PART = 2**PART_BITS
+_EMPTY_ROW = PARTS * _PART
+"""Follows the table of words, for voxels that have no code."""
 _UNKNOWN = 1 << 15
 _NO_TABLE = np.empty((0, 0, 0), np.uint32)
 
@@ -54,12 +59,13 @@ def count_words(
     invariant: bool,
     vocabulary: Vocabulary,
 ) -> NDArray[np.int64]:
-    pages = vocabulary.table.reshape(PARTS * _PART, -1, LANES).swapaxes(0, 1)
-    words = scratch(pages.shape, np.uint32)
-    words[...] = pages
-    counts = np.zeros((len(values), len(vocabulary) + 2), np.int64)
+    pages = vocabulary.table.reshape(_EMPTY_ROW, -1, LANES).swapaxes(0, 1)
+    words = scratch((len(pages), _EMPTY_ROW + 1, LANES), np.uint32)
+    words[:, :-1] = pages
+    counts = np.zeros((len(values), len(pages) * WORDS_AT_ONCE + 1), np.int64)
     _run(values, mask, radius, invariant, words, np.empty(0, np.uint32), counts)
-    return np.ascontiguousarray(counts[:, :-1])
+    in_words = counts[:, : len(vocabulary)]
+    return np.column_stack([in_words, counts[:, -1] - in_words.sum(axis=1)])
 
 
 def _run(
@@ -73,9 +79,10 @@ def _run(
     strides = radius * NEIGHBOURS @ [height * width, width, 1]
     # The last part is one neighbour short, and reads the centre in its place.
     strides = np.append(strides, 0).reshape(PARTS, PART_BITS)
-    parts = scratch((PARTS + 1, max(_CHUNK // width, 1), width), np.uint16)
+    parts = scratch((PARTS, max(_CHUNK, width) + LANES), np.uint16)
+    digits = scratch((_DIGITS, LANES), np.uint32)
     rotations = rotation_table() if invariant else _NO_TABLE
-    _code(frozen(values), flags(mask), radius, strides, rotations, parts, *rest)
+    _code(frozen(values), flags(mask), radius, strides, rotations, parts, digits, *rest)
 
 
 @inline
@@ -125,32 +132,70 @@ def _turn_to_least(
 
 
 @inline
+def _added(a: Vector, b: Vector, c: Vector) -> tuple[Vector, Vector]:
+    """The sum and the carry of three bits, in all 256 places at once."""
+    return a ^ b ^ c, a & b | (a ^ b) & c
+
+
+@inline
+def _add_four(table: Pointer, parts: Any, at: int, ones: Vector, twos: Vector) -> Vectors:
+    """Add the word bits of four codes to two binary digits, and give the carry too."""
+    low, middle, high = parts
+    first = second = carry = ones
+    for n in range(4):
+        a, b, c = _rows_of(table, LANES, low[at + n], middle[at + n], high[at + n])
+        first, second = second, a & b & c
+        if n == 1:
+            ones, carry = _added(ones, first, second)
+    ones, other = _added(ones, first, second)
+    twos, carry = _added(twos, carry, other)
+    return ones, twos, carry
+
+
+@inline
+def _spill(digit: Vector, worth: int, counts: Pointer) -> None:
+    for word in range(LANES):
+        left = np.int64(lane(digit, word))
+        while left:
+            counts[32 * word + first_bit(left)] += worth
+            left &= left - 1
+
+
+@inline
 def _count(
-    words: NDArray[np.uint32], size: int, parts: NDArray[np.uint16], counts: NDArray[np.int64]
+    words: NDArray[np.uint32], size: int, parts: Any, digits: Pointer, counts: Pointer
 ) -> None:
-    """Finding and counting are apart, or each add would hold up the next voxel's loads."""
-    low, middle, high, found = (
-        pointer(parts[0]),
-        pointer(parts[1]),
-        pointer(parts[2]),
-        pointer(parts[3]),
-    )
-    in_none, uncoded = len(counts) - 2, len(counts) - 1
-    for index in range(size):
-        found[index] = in_none if low[index] < _UNKNOWN else uncoded
+    """A code gives one bit of 256, its word's. Those bits are summed side by side, in binary.
+
+    The number of codes goes after the words' counts.
+    """
+    low, middle, high = parts
+    coded, whole = 0, -(-size // 8) * 8
+    for index in range(size, whole):
+        low[index] = _UNKNOWN
+    for index in range(whole):
+        coded += low[index] < _UNKNOWN
+        low[index] = min(low[index], np.uint16(_EMPTY_ROW))
+        middle[index] &= _PART - 1
+        high[index] &= _PART - 1
+    counts[len(words) * WORDS_AT_ONCE] += coded
     for page in range(len(words)):
-        table, before = pointer(words[page]), page * WORDS_AT_ONCE
-        for index in range(size):
-            if low[index] < _UNKNOWN:
-                a, b, c = _rows_of(table, LANES, low[index], middle[index], high[index])
-                allowed = a & b & c
-                if some(allowed != 0):
-                    word = first_lane(allowed != 0)
-                    found[index] = before + 32 * word + first_bit(lane(allowed, word))
-    found[size], half = uncoded, (size + 1) // 2
-    for index in range(half):  # Neighbours often share a word, and would wait for each other.
-        pointer(counts)[found[index]] += 1
-        pointer(counts)[found[half + index]] += 1
+        table, tally = pointer(words[page]), advance(counts, page * WORDS_AT_ONCE)
+        ones = twos = fours = none = splat(np.uint32(0))
+        for at in range(0, whole, 8):
+            ones, twos, first = _add_four(table, parts, at, ones, twos)
+            ones, twos, second = _add_four(table, parts, at + 4, ones, twos)
+            fours, carry = _added(fours, first, second)
+            for digit in range(_DIGITS):
+                total, carry = _added(load(digits, digit * LANES), carry, none)
+                store(digits, digit * LANES, total)
+            if some(carry != 0):
+                _spill(carry, 8 << _DIGITS, tally)
+        for worth, digit_bits in ((1, ones), (2, twos), (4, fours)):
+            _spill(digit_bits, worth, tally)
+        for digit in range(_DIGITS):
+            _spill(load(digits, digit * LANES), 8 << digit, tally)
+            store(digits, digit * LANES, none)
 
 
 @loop
@@ -161,6 +206,7 @@ def _code(
     strides: NDArray[np.intp],
     rotations: NDArray[np.uint32],
     parts: NDArray[np.uint16],
+    digits: NDArray[np.uint32],
     words: NDArray[np.uint32],
     codes: NDArray[np.uint32],
     counts: NDArray[np.int64],
@@ -168,11 +214,12 @@ def _code(
     """Count each code's word if there are `words`, and else write the codes out."""
     align_stack()
     volumes, depth, height, width = values.shape
+    rows = max(_CHUNK // width, 1)
     low, middle, high, out = pointer(parts[0]), pointer(parts[1]), pointer(parts[2]), pointer(codes)
     for volume in range(volumes):
         for z in range(radius, depth - radius):
-            for top in range(radius, height - radius, parts.shape[1]):
-                size = min(parts.shape[1], height - radius - top) * width - 2 * radius
+            for top in range(radius, height - radius, rows):
+                size = min(rows, height - radius - top) * width - 2 * radius
                 start = ((volume * depth + z) * height + top) * width + radius
                 for part in range(PARTS):
                     kept = _UNKNOWN | (1 << CODE_BITS - PART_BITS * part) - 1
@@ -194,7 +241,9 @@ def _code(
                     _turn_to_least(pointer(rotations), size, low, middle, high)
 
                 if words.size:
-                    _count(words, size, parts, counts[volume])
+                    _count(
+                        words, size, (low, middle, high), pointer(digits), pointer(counts[volume])
+                    )
                     continue
                 for row in range(0, size, width):
                     for x in range(width - 2 * radius):

@@ -275,23 +275,12 @@ def some(_typing: Any, _mask: Any) -> Any:
     return types.boolean(_MASK), _lanes_compared("!=", 0)
 
 
-def _trailing_zeros(_context: Any, builder: Any, _: Any, values: Any) -> Any:
-    (pattern,) = values
-    if isinstance(pattern.type, ir.VectorType):
-        pattern = builder.bitcast(pattern, ir.IntType(LANES))
-    return builder.cttz(builder.zext(pattern, ir.IntType(64)), cgutils.true_bit)
-
-
-@intrinsic
-def first_lane(_typing: Any, _mask: Any) -> Any:
-    """Of a mask that has some."""
-    return types.int64(_MASK), _trailing_zeros
-
-
 @intrinsic
 def first_bit(_typing: Any, _number: Any) -> Any:
     """Of a number that is not zero."""
-    return types.int64(types.uint32), _trailing_zeros
+    return types.int64(types.int64), (
+        lambda _c, builder, _s, values: builder.cttz(values[0], cgutils.true_bit)
+    )
 
 
 @intrinsic
