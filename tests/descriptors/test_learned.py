@@ -145,13 +145,13 @@ def test_slabs_give_the_same_bits(backend):
 def test_a_thousand_scans_fit_in_bounded_memory(tmp_path):
     for blur in range(2):
         np.save(tmp_path / f"{blur}.npy", smooth((40, 40, 40), blur=blur))
-    tree = gv.TreeLBP3D(n_codes=100_000)
+    tree = gv.TreeLBP3D(n_codes=100_000, max_memory="50MB")
     tree.fit([tmp_path / "0.npy", tmp_path / "1.npy"], [0, 1])
     tracemalloc.start()
     tree.fit([tmp_path / f"{n % 2}.npy" for n in range(1000)], np.arange(1000) % 2)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert peak < 20e6 * (1 + gv.get_num_threads())  # The scans are 512 MB.
+    assert peak < 50e6  # The scans are 512 MB.
 
 
 @pytest.mark.parametrize("kind", [gv.TreeLBP3D, gv.DominantLBP3D])
