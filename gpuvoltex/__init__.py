@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from gpuvoltex.descriptors.transformers import IGLCM3D as IGLCM3D
     from gpuvoltex.descriptors.transformers import LBP2D as LBP2D
     from gpuvoltex.descriptors.transformers import FusedTexture as FusedTexture
+    from gpuvoltex.descriptors.transformers import IBSITexture as IBSITexture
     from gpuvoltex.io.reading import read as read
     from gpuvoltex.learn.classifiers import classifier as classifier
     from gpuvoltex.learn.evaluation import evaluate as evaluate
@@ -46,7 +47,7 @@ _EXPORTS = {
     "core.errors": "BackendError TextureWarning",
     "core.threads": "get_num_threads set_num_threads",
     "core.volume": "Volume",
-    "descriptors.transformers": "BM3DELBP3D FusedTexture GLCM3D IGLCM3D LBP2D",
+    "descriptors.transformers": "BM3DELBP3D FusedTexture GLCM3D IBSITexture IGLCM3D LBP2D",
     "descriptors.learned": "DominantLBP3D TreeLBP3D",
     "io.reading": "read",
     "learn.classifiers": "classifier",

@@ -118,20 +118,21 @@ __device__ double second_singular_value(const COUNT* matrix, int levels, double 
 }
 
 // Each matrix has `work_size` of `work`: 5 * levels, and for `mcc` the room that Lanczos takes.
+// It has `width` of `measures`: the fourteen, and perhaps its largest share and two marginals.
 KERNEL haralick(const COUNT* __restrict__ counts, int levels, bool mcc, double* work,
-                int work_size, double* __restrict__ measures) {
+                int work_size, double* __restrict__ measures, int width) {
     __shared__ Partial partial;
     const COUNT* matrix = counts + (int64)blockIdx.x * levels * levels;
     double* rows = work + (int64)blockIdx.x * work_size;
     double *columns = rows + levels, *differences = rows + 2 * levels, *sums = rows + 3 * levels;
-    double* out = measures + blockIdx.x * 14LL;
+    double* out = measures + (int64)blockIdx.x * width;
     const double nan = __int_as_float(0x7fc00000);
 
     double pairs = 0;
     FOR_OWN(k, levels) pairs += columns[k] = line_sum(matrix + k, levels, levels);
     pairs = block_sum(pairs, partial);
     if (pairs == 0) {
-        FOR_OWN(measure, 14) out[measure] = nan;
+        FOR_OWN(measure, width) out[measure] = nan;
         return;
     }
     double contrast = 0, homogeneity = 0;
@@ -153,15 +154,22 @@ KERNEL haralick(const COUNT* __restrict__ counts, int levels, bool mcc, double* 
     const Moments sum = moments(sums, 2 * levels - 1, partial);
     const Moments difference = moments(differences, levels, partial);
 
-    double energy = 0, covariance = 0, information = 0;
+    double energy = 0, covariance = 0, information = 0, largest = 0;
     for (int i = threadIdx.x / WARP; i < levels; i += WARPS) {
         for (int j = threadIdx.x % WARP; j < levels; j += WARP) {
             const double share = matrix[i * levels + j] / pairs;
             if (share == 0) continue;
+            largest = fmax(largest, share);
             energy += share * share;
             covariance += (i - row.mean) * (j - column.mean) * share;
             information += share * log2(share / (rows[i] * columns[j]));
         }
+    }
+    if (width > 14) {
+        largest = block_reduce(largest, partial, [](double a, double b) { return fmax(a, b); });
+        if (threadIdx.x == 0) out[14] = largest;
+        FOR_OWN(k, levels) out[15 + k] = differences[k];
+        FOR_OWN(k, 2 * levels - 1) out[15 + levels + k] = sums[k];
     }
     energy = block_sum(energy, partial);
     covariance = block_sum(covariance, partial);

@@ -12,6 +12,7 @@ from typing import Any, ClassVar, Protocol, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
+from gpuvoltex.backends.bordered import Bordered
 from gpuvoltex.core.arrays import Array
 from gpuvoltex.core.bm3d_profiles import Profile
 from gpuvoltex.core.directions import Offset
@@ -64,10 +65,12 @@ class Bins:
 class Backend(Protocol):
     name: ClassVar[str]
     xp: ClassVar[Any]
+    most_samples: ClassVar[int]
+    """How many small samples to wait for, in the hope that some are of one shape."""
 
     @property
     def room(self) -> int:
-        """This and the next three are those of `Sized`."""
+        """This and the next four are those of `Sized`."""
 
     @property
     def batch_voxels(self) -> int: ...
@@ -77,6 +80,9 @@ class Backend(Protocol):
 
     @property
     def resident_voxels(self) -> int: ...
+
+    @property
+    def whole_voxels(self) -> int: ...
 
     def within(self, room: int) -> "Backend":
         """The same backend, working in pieces of at most this many voxels."""
@@ -97,6 +103,12 @@ class Backend(Protocol):
 
     def stack(self, volumes: Sequence[Array], dtype: Any) -> Array:
         """Volumes of one shape as a batch."""
+
+    def keep(self, array: Array, dtype: Any) -> Array:
+        """`asarray`, for what several jobs of `overlap` will read."""
+
+    def cut(self, volume: Array, corners: NDArray[np.intp], shape: tuple[int, ...]) -> Array:
+        """The boxes of one shape that start at these (n, 3) corners, as a batch."""
 
     def survey(self, values: Array, mask: Array | None) -> NDArray[np.float64]:
         """(n, 5) `SURVEY_FIELDS`, on the host.
@@ -127,8 +139,41 @@ class Backend(Protocol):
         No offset is lexicographically below (0, 0, 0), so slabs need a halo on one side only.
         """
 
-    def haralick(self, counts: Array, mcc: bool) -> Array:
-        """float64 (m, 14) from (m, L, L) int64 or float64; NaN if empty, or for `mcc` left out."""
+    def haralick(self, counts: Array, mcc: bool, marginals: bool) -> Array:
+        """float64 (m, 14) from (m, L, L) int64 or float64; NaN if empty, or for `mcc` left out.
+
+        `marginals` adds 3 L columns: the largest share, those of each |i - j|, and of each i + j.
+        """
+
+    def runs(self, quantized: Bordered, levels: int) -> Array:
+        """int64 (n, 13, levels, the longest side): the runs of each length, from 1.
+
+        Those of one voxel are not counted, as they follow from the histogram.
+        """
+
+    def neighbourhoods(self, quantized: Bordered, levels: int) -> Array:
+        """int64 (n, levels, 2, 27), over the 26 neighbours that are in the region.
+
+        First, how many voxels have k neighbours of their own level. Second, of the voxels that
+        have k neighbours, the sum of |k level - their levels' sum|; for k = 0, how many there are.
+        """
+
+    def depths(self, outline: Bordered) -> Array:
+        """From int16 0 and 1, the steps through faces to the nearest 0, in the same layout."""
+
+    def zones(
+        self, quantized: Bordered, levels: int, depths: Array | None
+    ) -> tuple[Array, Array, Array]:
+        """Of each 26-connected zone, in int32: volume * levels + level, size, and least depth."""
+
+    def window_sums(
+        self, quantized: Array, levels: int, planes: slice, radius: int, measures: tuple[int, ...]
+    ) -> Array:
+        """float32 (measures + 1, n, planes, y, x), of the cube around each voxel of the region.
+
+        Haralick's measures of these numbers, `mcc` apart, summed over the directions that have a
+        pair, and last how many do.
+        """
 
     def gradient(self, unit: Array, planes: slice) -> tuple[Array, Array, Array]:
         """float32 magnitude, azimuth and elevation in these planes of z."""

@@ -3,9 +3,10 @@
 import json
 import sqlite3
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import fields
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +18,8 @@ from gpuvoltex.core.errors import OutputError
 _APPLICATION = int.from_bytes(b"gvtx")
 _LAYOUT = 1
 _SECONDS_BETWEEN_COMMITS = 1.0
+_ROWS_IN_A_RECORD = 4096
+"""A scan may have millions of patches, which neither memory nor one record would hold."""
 _FACTS = [part.name for part in fields(Row) if part.name != "features"]
 
 
@@ -56,6 +59,9 @@ class Checkpoint:
         identity = run("PRAGMA application_id").fetchone() + run("PRAGMA user_version").fetchone()
         if identity != (_APPLICATION, _LAYOUT):
             raise OutputError
+        run(
+            "CREATE TABLE IF NOT EXISTS later_rows (key, number, facts, features, PRIMARY KEY (key, number))"
+        )
 
     def note(self, name: str) -> Any:
         found = self._database.execute("SELECT value FROM notes WHERE name = ?", [name]).fetchone()
@@ -67,6 +73,7 @@ class Checkpoint:
 
     def clear(self) -> None:
         self._database.execute("DELETE FROM jobs")
+        self._database.execute("DELETE FROM later_rows")
 
     def known(self) -> Iterator[str]:
         return (key for (key,) in self._database.execute("SELECT key FROM jobs"))
@@ -75,28 +82,32 @@ class Checkpoint:
         query = "SELECT 1 FROM jobs WHERE key = ? AND fingerprint = ?"
         return self._database.execute(query, [key, fingerprint]).fetchone() is not None
 
-    def put(self, key: str, fingerprint: str, rows: list[Row]) -> None:
+    def put(self, key: str, fingerprint: str, rows: Iterable[Row]) -> None:
         """A job with a failed row keeps no fingerprint, so the next run tries it again."""
-        facts = [[len(row.features), *(getattr(row, name) for name in _FACTS)] for row in rows]
-        features = np.concatenate([row.features for row in rows]).astype("<f8").tobytes()
-        done = None if any(row.failed for row in rows) else fingerprint
-        self._database.execute(
-            "REPLACE INTO jobs VALUES (?, ?, ?, ?)", [key, done, json.dumps(facts), features]
+        run, remaining = self._database.execute, iter(rows)
+        run("DELETE FROM jobs WHERE key = ?", [key])
+        run("DELETE FROM later_rows WHERE key = ?", [key])
+        first = list(islice(remaining, _ROWS_IN_A_RECORD))
+        failed = any(row.failed for row in first)
+        for number, later in enumerate(
+            iter(lambda: list(islice(remaining, _ROWS_IN_A_RECORD)), [])
+        ):
+            failed |= any(row.failed for row in later)
+            run("INSERT INTO later_rows VALUES (?, ?, ?, ?)", [key, number, *_packed(later)])
+        run(
+            "INSERT INTO jobs VALUES (?, ?, ?, ?)",
+            [key, None if failed else fingerprint, *_packed(first)],
         )
         if time.monotonic() - self._committed > _SECONDS_BETWEEN_COMMITS:
             self.commit()
 
     def rows(self, key: str) -> Iterator[Row]:
-        query = "SELECT facts, features FROM jobs WHERE key = ?"
-        facts, packed = self._database.execute(query, [key]).fetchone()
-        features, start = np.frombuffer(packed, "<f8"), 0
-        for count, *values in json.loads(facts):
-            named: dict[str, Any] = {
-                name: tuple(value) if isinstance(value, list) else value
-                for name, value in zip(_FACTS, values, strict=True)
-            }
-            yield Row(features=features[start : start + count], **named)
-            start += count
+        for query in (
+            "SELECT facts, features FROM jobs WHERE key = ?",
+            "SELECT facts, features FROM later_rows WHERE key = ? ORDER BY number",
+        ):
+            for record in self._database.execute(query, [key]):
+                yield from _unpacked(*record)
 
     def commit(self) -> None:
         self._database.commit()
@@ -111,3 +122,19 @@ class Checkpoint:
                     self._path.unlink()
         finally:
             self._database.close()
+
+
+def _packed(rows: list[Row]) -> tuple[str, bytes]:
+    facts = [[len(row.features), *(getattr(row, name) for name in _FACTS)] for row in rows]
+    return json.dumps(facts), np.concatenate([row.features for row in rows]).astype("<f8").tobytes()
+
+
+def _unpacked(facts: str, packed: bytes) -> Iterator[Row]:
+    features, start = np.frombuffer(packed, "<f8"), 0
+    for count, *values in json.loads(facts):
+        named: dict[str, Any] = {
+            name: tuple(value) if isinstance(value, list) else value
+            for name, value in zip(_FACTS, values, strict=False)
+        }
+        yield Row(features=features[start : start + count], **named)
+        start += count

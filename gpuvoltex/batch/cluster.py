@@ -12,6 +12,7 @@ from gpuvoltex.batch.jobs import Job
 from gpuvoltex.batch.rows import Row, rows_of
 from gpuvoltex.core.threads import get_num_threads
 from gpuvoltex.descriptors.recipes import Recipe
+from gpuvoltex.preprocess.patches import Patching
 
 _LARGEST_TASK = 64
 _TASKS_PER_THREAD = 3
@@ -86,11 +87,13 @@ def backend_of(client: Any, requested: str) -> str:
     return client.submit(_backend_name, requested, pure=False).result()
 
 
-def _describe(jobs: Sequence[Job], recipe: Recipe) -> list[list[Row]]:
-    return list(rows_of(jobs, recipe))
+def _describe(jobs: Sequence[Job], recipe: Recipe, patching: Patching | None) -> list[list[Row]]:
+    return list(map(list, rows_of(jobs, recipe, patching)))
 
 
-def rows_on(client: Any, jobs: Sequence[Job], recipe: Recipe) -> Iterator[tuple[int, list[Row]]]:
+def rows_on(
+    client: Any, jobs: Sequence[Job], recipe: Recipe, patching: Patching | None
+) -> Iterator[tuple[int, list[Row]]]:
     """Each job's number and rows, as they finish."""
     distributed = _distributed()
     running = distributed.as_completed(loop=client.loop)
@@ -109,7 +112,7 @@ def rows_on(client: Any, jobs: Sequence[Job], recipe: Recipe) -> Iterator[tuple[
                     size = min(max((len(jobs) - handed) // (2 * window), 1), _LARGEST_TASK)
                     numbers, handed = range(handed, handed + size), handed + size
                 future = client.submit(
-                    _describe, _Opaque(jobs[n] for n in numbers), recipe, pure=False
+                    _describe, _Opaque(jobs[n] for n in numbers), recipe, patching, pure=False
                 )
                 tasks[future] = numbers
                 running.add(future)

@@ -37,6 +37,7 @@ def checked(common_range: Any) -> tuple[float, float]:
 class _Sketch:
     extremes_only: bool
     margin = (0, 0, 0)
+    local = True
     binning = None
 
     def columns(self, depth: int) -> list[str]:
@@ -55,13 +56,13 @@ class _Sketch:
 class SketchRecipe(Recipe):
     wanted: tuple[float, float] = _EXTREMES
 
-    def families(self) -> list[Family]:
+    def parts(self) -> list[Family]:
         return [_Sketch(self.wanted == _EXTREMES)]
 
 
 def pooled(rows: Iterable[Row], wanted: tuple[float, float]) -> tuple[float, float] | None:
     """Those percentiles of all the regions' voxels together; None if no region could be read."""
-    read = [row for row in rows if not row.failed]
+    read = [row for row in rows if row.voxels]
     if not read:
         return None
     sketches = np.array([row.features for row in read])

@@ -4,9 +4,9 @@ import copy
 import os
 import warnings
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -17,10 +17,11 @@ from gpuvoltex.batch.jobs import Cohort, Job, cohort_of
 from gpuvoltex.batch.output import Output, inputs_digest
 from gpuvoltex.batch.progress import tracked
 from gpuvoltex.batch.rows import Row, rows_of
-from gpuvoltex.batch.table import FORMAT_VERSION, OWN_COLUMNS, Table
+from gpuvoltex.batch.table import FORMAT_VERSION, OWN_COLUMNS, PATCH_COLUMNS, Table
 from gpuvoltex.core.errors import TextureWarning
 from gpuvoltex.descriptors.pipeline import Pipeline
 from gpuvoltex.descriptors.recipes import Recipe, name_of, recipe_of
+from gpuvoltex.preprocess.patches import Patching
 from gpuvoltex.preprocess.spacing import mixed_spacings
 from gpuvoltex.texture.features import listed
 
@@ -40,6 +41,8 @@ def extract(
     dataset: str | None = None,
     axes: str | None = None,
     resample_mask: bool = False,
+    patch: int | Sequence[int] | None = None,
+    step: int | Sequence[int] | None = None,
     common_range: str | tuple[float, float] | None = None,
     max_memory: int | str | None = None,
     overwrite: bool = False,
@@ -60,6 +63,9 @@ def extract(
         does only what is missing, failed or changed.
     mask, mask_label, channel, time, dataset, axes, resample_mask
         As for `read`, for every file. A manifest's own cells go before them.
+    patch, step : int or (z, y, x), optional
+        Give a row for each patch of this size, and for each label in it, all on their scan's grey
+        scale. They lie `step` apart, by default side by side; the last ones end at the far faces.
     common_range : "extremes" or (low, high) percentiles, optional
         Find one ``value_range`` for the whole cohort in a first pass.
     max_memory : int or str such as "4GB", optional
@@ -79,7 +85,10 @@ def extract(
     recipe.max_memory = recipe.max_memory if max_memory is None else max_memory
     options = {"mask": mask, "mask_label": mask_label, "channel": channel, "time": time}
     options |= {"dataset": dataset, "axes": axes, "resample_mask": resample_mask}
-    run = Run(None if out is None else Path(out), overwrite, common_range, client, progress)
+    patching = Patching.checked(patch, step)
+    run = Run(
+        None if out is None else Path(out), overwrite, common_range, client, progress, patching
+    )
     with run.of(cohort_of(source, options), recipe) as result:
         failures = [f"{len(result.failures):,} failed: {listed(result.failures, 3)}"]
         for message in (*result.cautions, *failures * bool(result.failures)):
@@ -104,13 +113,14 @@ class Run:
     common_range: Any = None
     client: Any = None
     progress: bool = False
+    patching: Patching | None = None
 
     @contextmanager
     def of(self, cohort: Cohort, recipe: Recipe) -> Iterator[Result]:
         """Do the work and write the output. The table can be read until the block ends."""
         recipe, jobs = copy.copy(recipe), cohort.jobs
         wanted = self._checked_range(recipe)
-        _refuse_clashes(cohort.columns(), recipe)
+        _refuse_clashes(cohort.columns(), recipe, self.patching)
         output = Output(self.out, cohort.manifests) if self.out else None
         if self.client:
             recipe.backend = cluster.backend_of(self.client, recipe.backend)
@@ -120,16 +130,19 @@ class Run:
             recipe.backend = Pipeline(recipe).backend.name
         settings = {"descriptor": name_of(recipe), **recipe.settings(), "backend": recipe.backend}
         settings["common_range"] = wanted and list(wanted)
+        if self.patching:
+            settings |= {"patch": list(self.patching.size), "step": list(self.patching.step)}
         keys = [job.key() for job in jobs]
 
         with closing(Checkpoint(output.checkpoint_path if output else None)) as checkpoint:
             if output:
                 output.claim(checkpoint, settings, set(keys), self.overwrite)
             if wanted:
-                shared = {part.name: getattr(recipe, part.name) for part in fields(Recipe)}
-                sketch = common_range.SketchRecipe(**shared, wanted=wanted)
+                sketch = common_range.SketchRecipe(**recipe.shared(), wanted=wanted)
                 sketch_keys = [f"range of {key}" for key in keys]
-                self._fill(checkpoint, jobs, sketch_keys, sketch, "Finding the range")
+                replace(self, patching=None)._fill(
+                    checkpoint, jobs, sketch_keys, sketch, "Finding the range"
+                )
                 sketches = (row for key in sketch_keys for row in checkpoint.rows(key))
                 recipe.value_range = common_range.pooled(sketches, wanted)
             reused = self._fill(checkpoint, jobs, keys, recipe, "Extracting")
@@ -167,10 +180,10 @@ class Run:
         }
         due = [key for key in distinct if not checkpoint.is_done(key, prints[key])]
         todo = [distinct[key] for key in due]
-        done = (
-            cluster.rows_on(self.client, todo, recipe)
+        done: Iterable[tuple[int, Iterable[Row]]] = (
+            cluster.rows_on(self.client, todo, recipe, self.patching)
             if self.client
-            else enumerate(rows_of(todo, recipe))
+            else enumerate(rows_of(todo, recipe, self.patching))
         )
         for number, rows in tracked(done, len(todo), title, self.progress):
             checkpoint.put(due[number], prints[due[number]], rows)
@@ -178,9 +191,11 @@ class Run:
         return len(distinct) - len(due)
 
 
-def _refuse_clashes(carried: list[str], recipe: Recipe) -> None:
+def _refuse_clashes(carried: list[str], recipe: Recipe, patching: Patching | None) -> None:
     features = recipe.columns(_DEEPEST if len(carried) > 1 else 1)
-    ours = {name.casefold() for name in (*OWN_COLUMNS, *features)}
+    ours = {
+        name.casefold() for name in (*OWN_COLUMNS, *(PATCH_COLUMNS if patching else ()), *features)
+    }
     if clashes := [name for name in carried if name.casefold() in ours]:
         raise ValueError(
             f"the table has its own column {listed(clashes)}; rename it in the manifest"
@@ -195,14 +210,14 @@ def _result(
     provenance: dict[str, Any],
     reused: int,
 ) -> Result:
-    read = (row for key in keys for row in checkpoint.rows(key) if not row.failed)
+    read = (row for key in keys for row in checkpoint.rows(key) if row.voxels)
     depth = recipe.fixed_depth() or next((row.depth for row in read), 0)
     features = recipe.columns(depth)
 
     def rows() -> Iterator[tuple[Job, Row]]:
         for job, key in zip(cohort.jobs, keys, strict=True):
             for row in checkpoint.rows(key):
-                misfit = not row.failed and len(row.features) != len(features)
+                misfit = row.voxels and len(row.features) != len(features)
                 reason = f"it has {row.depth} slices, but the table has columns for {depth}"
                 yield job, Row(row.mask_label, reason) if misfit else row
 
@@ -214,7 +229,7 @@ def _result(
         spacings.add(row.spacing)
         if row.failed:
             failures.append(f"{name}: {row.status}")
-        for caution in row.cautions:
+        for caution in [row.status] if row.voxels == 0 else row.cautions:
             cautioned[caution].append(name)
     cautions = [f"{listed(names)}: {caution}" for caution, names in cautioned.items()]
     if mixed := mixed_spacings(spacings):

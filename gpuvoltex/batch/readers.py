@@ -12,6 +12,7 @@ import signal
 import subprocess
 import sys
 import warnings
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
@@ -20,14 +21,18 @@ import numpy as np
 
 from gpuvoltex.batch.jobs import Job
 from gpuvoltex.core import paging
-from gpuvoltex.core.errors import SampleError, TextureWarning
-from gpuvoltex.preprocess.samples import Cutter, Sample
+from gpuvoltex.core.errors import EmptyRegion, SampleError, TextureWarning
+from gpuvoltex.core.volume import Volume
+from gpuvoltex.preprocess.cutting import Region
+from gpuvoltex.preprocess.patches import Scan
+
+Preparer = Callable[[Volume, str], Iterable[Region] | Scan]
 
 
 @dataclass
 class Reading:
-    regions: list[tuple[int | None, Sample | SampleError]]
-    """With the label of each."""
+    regions: Iterable[Region] | Scan
+    """A scan is for patches."""
     cautions: list[str] = field(default_factory=list)
 
 
@@ -35,9 +40,11 @@ def _failed(job: Job, cause: str) -> Reading:
     return Reading([(None, SampleError(job.name, cause))])
 
 
-def _read(job: Job, cutter: Cutter, max_memory: int | str | None) -> Reading:
+def _read(job: Job, prepare: Preparer, max_memory: int | str | None) -> Reading:
     try:
-        return Reading(list(cutter.by_label(job.load(max_memory), job.name)))
+        return Reading(prepare(job.load(max_memory), job.name))
+    except EmptyRegion as empty:
+        return Reading([(None, empty)])
     except SampleError as error:
         about_mask = error.sample == str(job.options.get("mask"))
         return _failed(job, f"mask {error}" if about_mask else error.cause)
@@ -92,16 +99,16 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_idle.__init__)  # type: ignore[misc]
 
 
-def read_job(job: Job, cutter: Cutter, max_memory: int | str | None) -> Reading:
+def read_job(job: Job, prepare: Preparer, max_memory: int | str | None) -> Reading:
     if not job.files():
-        return _read(job, cutter, max_memory)
+        return _read(job, prepare, max_memory)
     for fresh in (False, True):  # The first may have died of something else, or while idle.
         try:
             child = _Child() if fresh else _idle.get_nowait()
         except queue.Empty:
             child = _Child()
         try:
-            reading = child.ask((job, cutter, max_memory))
+            reading = child.ask((job, prepare, max_memory))
         except (EOFError, OSError, pickle.UnpicklingError):
             child.process.kill()
             status = child.stop()
@@ -115,15 +122,25 @@ def read_job(job: Job, cutter: Cutter, max_memory: int | str | None) -> Reading:
 class _MapsByName(pickle.Pickler):
     """A volume that stays on disk travels as its place in its file."""
 
+    named_a_file = False
+
     def reducer_override(self, item: Any) -> Any:
         if not isinstance(item, np.ndarray) or (whole := paging.map_of(item)) is None:
             return NotImplemented
+        self.named_a_file = True
         start = item.ctypes.data - whole.ctypes.data + whole.offset
         return _map_again, (whole.filename, item.shape, item.dtype, start, item.strides)
 
 
 def _map_again(path: str, shape: Any, dtype: Any, start: int, strides: Any) -> Any:
     return np.ndarray(shape, dtype, np.memmap(path, np.uint8, "r"), start, strides)
+
+
+def _sent_by_name(reading: Reading, replies: Any) -> bool:
+    pickler = _MapsByName(replies, protocol=5)
+    pickler.dump(reading)
+    replies.flush()
+    return pickler.named_a_file
 
 
 def serve() -> None:
@@ -138,12 +155,7 @@ def serve() -> None:
                 warnings.simplefilter("always", TextureWarning)
                 reading = _read(*request)
             reading.cautions = [str(w.message) for w in caught if w.category is TextureWarning]
-            _MapsByName(replies, protocol=5).dump(reading)
-            replies.flush()
-            if not any(
-                paging.map_of(getattr(s, "values", None)) is not None for _, s in reading.regions
-            ):
-                reading = None
+            reading = reading if _sent_by_name(reading, replies) else None
     except (EOFError, BrokenPipeError):
         pass
     reading = None

@@ -4,17 +4,20 @@ from collections import deque
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import partial
+from itertools import chain, pairwise
 
 import numpy as np
 from numpy.typing import NDArray
 
 from gpuvoltex.batch.jobs import Job
-from gpuvoltex.batch.readers import read_job
-from gpuvoltex.core.errors import SampleError
+from gpuvoltex.batch.readers import Reading, read_job
+from gpuvoltex.core.errors import EmptyRegion, SampleError
 from gpuvoltex.core.threads import get_num_threads, threaded_map
 from gpuvoltex.descriptors.inputs import MOST_READERS
 from gpuvoltex.descriptors.pipeline import Outcome, Pipeline
 from gpuvoltex.descriptors.recipes import Recipe
+from gpuvoltex.preprocess.cutting import Region
+from gpuvoltex.preprocess.patches import Patching, Scan
 from gpuvoltex.preprocess.samples import Sample
 
 OK = "ok"
@@ -32,37 +35,66 @@ class Row:
     depth: int = 0
     """The number of slices, on which some descriptors' columns depend."""
     cautions: tuple[str, ...] = ()
+    patch: tuple[int, ...] | None = None
 
     @property
     def failed(self) -> bool:
         return self.voxels is None
 
 
-def rows_of(jobs: Iterable[Job], recipe: Recipe) -> Iterator[list[Row]]:
-    """The rows of each job, in order. Files are read ahead while earlier ones are described."""
+def rows_of(
+    jobs: Iterable[Job], recipe: Recipe, patching: Patching | None
+) -> Iterator[Iterator[Row]]:
+    """The rows of each job, in order; take them all before asking for the next job's.
+
+    Files are read ahead while earlier ones are described.
+    """
     pipeline = Pipeline(recipe)
-    read = partial(read_job, cutter=pipeline.cutter, max_memory=recipe.max_memory)
+    prepare = (
+        partial(Scan.of, pipeline.cutter.preprocessing) if patching else pipeline.cutter.by_label
+    )
+    read = partial(read_job, prepare=prepare, max_memory=recipe.max_memory)
     in_flight: deque[tuple[int | None, list[str], bool]] = deque()
 
     def samples() -> Iterator[Sample | SampleError]:
         readers = min(get_num_threads() + 1, MOST_READERS)
         for reading in threaded_map(read, jobs, readers, pool="read"):
-            for number, (label, sample) in enumerate(reading.regions, start=1):
-                in_flight.append((label, reading.cautions, number == len(reading.regions)))
-                yield sample
+            regions, cautions = _regions(reading, pipeline, patching)
+            for region, following in pairwise(chain(regions, [None])):
+                assert region
+                in_flight.append((region[0], cautions, following is None))
+                yield region[1]
+                cautions = []
 
-    rows = []
-    for outcome in pipeline.describe(samples()):
-        label, cautions, last = in_flight.popleft()
-        rows.append(_row(label, outcome, cautions))
-        if last:
-            yield rows
-            rows = []
+    def through_the_last(outcomes: Iterator[Outcome]) -> Iterator[Row]:
+        for outcome in outcomes:
+            label, cautions, last = in_flight.popleft()
+            yield _row(label, outcome, cautions)
+            if last:
+                return
+
+    outcomes = pipeline.describe(samples())
+    for first in outcomes:
+        yield through_the_last(chain([first], outcomes))
+
+
+def _regions(
+    reading: Reading, pipeline: Pipeline, patching: Patching | None
+) -> tuple[Iterable[Region], list[str]]:
+    if not isinstance(reading.regions, Scan):
+        return reading.regions, reading.cautions
+    assert patching
+    scan = reading.regions.shared()
+    try:
+        grey_scale, cautions = pipeline.scale_of(scan)
+    except SampleError as error:
+        return [(None, error)], []
+    return scan.regions(patching, pipeline.cutter, grey_scale), reading.cautions + cautions
 
 
 def _row(label: int | None, outcome: Outcome, cautions: list[str]) -> Row:
     if isinstance(outcome, SampleError):
-        return Row(label, outcome.cause)
+        return Row(label, outcome.cause, voxels=0 if isinstance(outcome, EmptyRegion) else None)
     sample = outcome.sample
     return Row(
         label,
@@ -74,4 +106,5 @@ def _row(label: int | None, outcome: Outcome, cautions: list[str]) -> Row:
         (outcome.low, outcome.high),
         sample.values.shape[0],
         (*cautions, *outcome.cautions),
+        sample.patch.corner if sample.patch else None,
     )

@@ -24,6 +24,7 @@ OWN_COLUMNS = {
     "lo": "float64",
     "hi": "float64",
 }
+PATCH_COLUMNS = dict.fromkeys(["patch_z", "patch_y", "patch_x"], "int64")
 _ROWS_AT_A_TIME = 8192
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")
 _PLAIN_NUMBER = re.compile(r"[+-]?\d*\.?\d+([eE][+-]?\d+)?")
@@ -51,8 +52,13 @@ class Table:
     rows: Callable[[], Iterator[tuple[Job, Row]]]
     provenance: dict[str, Any]
 
+    @property
+    def _patch_columns(self) -> dict[str, str]:
+        return PATCH_COLUMNS if "patch" in self.provenance["settings"] else {}
+
     def _records(self) -> Iterator[tuple[list[Any], np.ndarray[Any, Any]]]:
         missing = np.full(len(self.features), np.nan)
+        nowhere = [None] * len(self._patch_columns)
         for job, row in self.rows():
             cells = [
                 *(_printable(job.cells.get(name, "")) for name in self.carried),
@@ -62,12 +68,15 @@ class Table:
                 *(row.centroid or [None] * 3),
                 *(row.spacing or [None] * 3),
                 *(row.grey_scale or [None] * 2),
+                *(row.patch or nowhere),
             ]
-            yield cells, missing if row.failed else row.features
+            yield cells, row.features if row.voxels else missing
 
     def write_csv(self, stream: TextIO) -> None:
         writer = csv.writer(stream, lineterminator="\n")
-        writer.writerow(map(as_text, [*self.carried, *OWN_COLUMNS, *self.features]))
+        writer.writerow(
+            map(as_text, [*self.carried, *OWN_COLUMNS, *self._patch_columns, *self.features])
+        )
         for cells, features in self._records():
             safe = (as_text(cell) if isinstance(cell, str) else cell for cell in cells)
             writer.writerow([*safe, *(x if x == x else None for x in features.tolist())])
@@ -78,6 +87,7 @@ class Table:
         types = {
             **dict.fromkeys(self.carried, "string"),
             **OWN_COLUMNS,
+            **self._patch_columns,
             **dict.fromkeys(self.features, "float64"),
         }
         schema = pyarrow.schema(types.items(), {PROVENANCE_KEY: json.dumps(self.provenance)})

@@ -53,7 +53,7 @@ def extract(
     from gpuvoltex.batch.jobs import cohort_of
 
     recipe = _descriptor_of(model, describing, running) if model else describing.recipe(running)
-    recipe.families()  # Refuse a wrong setting before starting a cluster.
+    recipe.parts()  # Refuse a wrong setting before starting a cluster.
     if gpus and recipe.backend == "auto":
         recipe.backend = "cuda"
     cohort, wanted = cohort_of(sources, reading.keywords()), _range_in(common_range)

@@ -31,6 +31,11 @@ def to_host(array: Array) -> Array:
     return array.get() if on_device(array) else array
 
 
+def beside(other: Array, array: Array) -> Array:
+    """The array, on the host or on the device as `other` is."""
+    return namespace(other).asarray(array) if on_device(other) else to_host(array)
+
+
 def as_array(data: Any, what: str) -> Array:
     """A NumPy or CuPy view of real numbers, where the data lies."""
     if getattr(data, "requires_grad", False):  # PyTorch exports no tensor that has a graph.

@@ -43,6 +43,15 @@ HARALICK = (
     "mcc",
 )
 
+NEIGHBOUR_COUNTS = 27
+"""A voxel has from 0 to 26 neighbours of any kind."""
+
+MAX_WINDOW_RADIUS = 15
+"""The counts of a map's window then fit 16 bits."""
+
+WINDOW_UNIT = 2.0**-40
+"""A sliding window keeps its sums in whole multiples of this, so that they never drift."""
+
 LANCZOS_FIRST_CHECK = 16
 LANCZOS_TOLERANCE = 1e-8
 """`mcc` is an eigenvalue by Lanczos' method: steps grow by half until it moves less than this,

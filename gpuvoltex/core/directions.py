@@ -1,7 +1,11 @@
 """The offsets along which voxels are paired."""
 
 from collections.abc import Sequence
+from functools import cache
 from itertools import product
+
+import numpy as np
+from numpy.typing import NDArray
 
 Offset = tuple[int, int, int]
 
@@ -31,3 +35,23 @@ def opposite(offset: Offset) -> Offset:
 def fits(offset: Offset, shape: Sequence[int]) -> bool:
     """Whether a volume of this shape holds any pair at this offset."""
     return all(abs(step) < side for step, side in zip(offset, shape, strict=True))
+
+
+@cache
+def zone_links() -> NDArray[np.uint16]:
+    """For each set of a voxel's 13 earlier neighbours, one from each group of them that touch.
+
+    Bit k is the neighbour one `DIRECTIONS[k]` back. Those that touch are in one zone already,
+    so a voxel that joins these few joins them all.
+    """
+    steps, bits = np.array(DIRECTIONS), 1 << np.arange(len(DIRECTIONS))
+    sets = np.arange(2 ** len(DIRECTIONS))
+    beside = np.zeros_like(sets)
+    for bit, step in zip(bits, steps, strict=True):
+        beside[sets & bit != 0] |= bits @ (abs(steps - step).max(axis=1) <= 1)
+    links, reached = np.zeros_like(sets), np.zeros_like(sets)
+    for bit in bits:
+        links |= sets & bit & ~reached
+        while not np.array_equal(reached, wider := beside[reached | links] & sets):
+            reached = wider
+    return links.astype(np.uint16)

@@ -20,5 +20,9 @@ class SampleError(ValueError):
         return f"{self.sample}: {self.cause}"
 
 
+class EmptyRegion(SampleError):
+    """Preprocessing left no voxel. That is a result, of NaN, and not a failure."""
+
+
 class TextureWarning(UserWarning):
     """A result follows its definition, but is NaN or unlikely to be what was meant."""

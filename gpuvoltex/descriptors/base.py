@@ -11,7 +11,7 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from gpuvoltex import backends
 from gpuvoltex.core.arrays import Array
 from gpuvoltex.core.checks import choice
-from gpuvoltex.core.errors import SampleError, TextureWarning
+from gpuvoltex.core.errors import EmptyRegion, SampleError, TextureWarning
 from gpuvoltex.descriptors.inputs import items_of, samples_of
 from gpuvoltex.descriptors.pipeline import Pipeline
 from gpuvoltex.descriptors.recipes import Recipe
@@ -46,14 +46,17 @@ class Descriptor(Recipe, TransformerMixin, BaseEstimator):
         items = items_of(X)
         if not items:
             raise ValueError("there are no samples to describe")
-        rows: list[NDArray[np.float64]] = []
+        rows: dict[int, NDArray[np.float64]] = {}
         notes: defaultdict[str, list[str]] = defaultdict(list)
         spacings = set()
-        for outcome in pipeline.describe(samples_of(items, pipeline)):
+        for number, outcome in enumerate(pipeline.describe(samples_of(items, pipeline))):
+            if isinstance(outcome, EmptyRegion):
+                notes[f"the features are NaN: {outcome.cause}"].append(outcome.sample)
+                continue
             if isinstance(outcome, SampleError):
                 raise outcome
             self._check_depth(outcome.sample.name, outcome.sample.values.shape[0], not rows)
-            rows.append(outcome.features)
+            rows[number] = outcome.features
             spacings.add(outcome.sample.spacing)
             for note in (
                 *(f"some features are NaN: {r}" for r in outcome.reasons),
@@ -64,7 +67,11 @@ class Descriptor(Recipe, TransformerMixin, BaseEstimator):
             warnings.warn(caution, TextureWarning, stacklevel=3)
         for note, names in notes.items():
             warnings.warn(f"{listed(names)}: {note}", TextureWarning, stacklevel=3)
-        return target.asarray(np.array(rows)) if target else np.array(rows)
+        missing = (
+            None if len(rows) == len(items) else np.full(len(self.columns(self._depth())), np.nan)
+        )
+        features = np.array([rows.get(number, missing) for number in range(len(items))])
+        return target.asarray(features) if target else features
 
     def get_feature_names_out(self, input_features: Any = None) -> NDArray[np.object_]:
         """The names of the columns."""

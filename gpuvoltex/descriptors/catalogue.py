@@ -5,11 +5,27 @@ from typing import Any
 from gpuvoltex.descriptors.base import Descriptor
 from gpuvoltex.descriptors.learned import DominantLBP3D, TreeLBP3D
 from gpuvoltex.descriptors.recipes import name_of
-from gpuvoltex.descriptors.transformers import BM3DELBP3D, GLCM3D, IGLCM3D, LBP2D, FusedTexture
+from gpuvoltex.descriptors.transformers import (
+    BM3DELBP3D,
+    GLCM3D,
+    IGLCM3D,
+    LBP2D,
+    FusedTexture,
+    IBSITexture,
+)
 
 DESCRIPTORS: dict[str, Any] = {
     name_of(kind()): kind
-    for kind in (FusedTexture, GLCM3D, IGLCM3D, BM3DELBP3D, LBP2D, TreeLBP3D, DominantLBP3D)
+    for kind in (
+        FusedTexture,
+        GLCM3D,
+        IGLCM3D,
+        BM3DELBP3D,
+        LBP2D,
+        IBSITexture,
+        TreeLBP3D,
+        DominantLBP3D,
+    )
 }
 
 
@@ -19,4 +35,5 @@ def descriptor_from(provenance: dict[str, Any]) -> Descriptor | None:
     if descriptor.learns:
         return None
     settings = {**provenance["settings"], "value_range": provenance["value_range"]}
-    return descriptor.set_params(**{name: settings[name] for name in descriptor.settings()})
+    names = descriptor.get_params().keys() - {"backend"} & settings.keys()
+    return descriptor.set_params(**{name: settings[name] for name in names})

@@ -5,11 +5,12 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from gpuvoltex.core.arrays import as_array, on_device
-from gpuvoltex.core.errors import SampleError
+from gpuvoltex.core.errors import EmptyRegion, SampleError
 from gpuvoltex.core.threads import free_threads, threaded_map
 from gpuvoltex.core.volume import Volume
 from gpuvoltex.descriptors.pipeline import Pipeline
 from gpuvoltex.io.reading import read
+from gpuvoltex.preprocess.patches import Patch
 from gpuvoltex.preprocess.samples import Sample
 
 MOST_READERS = 4
@@ -48,18 +49,22 @@ def items_of(volumes: Any) -> list[Any]:
     return list(volumes)
 
 
-def samples_of(items: list[Any], pipeline: Pipeline) -> Iterator[Sample]:
+def samples_of(items: list[Any], pipeline: Pipeline) -> Iterator[Sample | EmptyRegion]:
     """Files are read ahead, on the pool's threads."""
 
-    def prepare(numbered: tuple[int, Any]) -> Sample:
+    def prepare(numbered: tuple[int, Any]) -> Sample | EmptyRegion:
         number, item = numbered
         name = f"sample {number}"
+        if isinstance(item, Patch):
+            return item.sample(pipeline.cutter, pipeline.grey_scale)
         try:
             if isinstance(item, str | os.PathLike):
                 name, item = f"{name} ({item})", read(item, max_memory=pipeline.max_memory)
             elif isinstance(item, Unread):
                 name, item = item.name, item.load(pipeline.max_memory)
             return pipeline.cutter.whole(item if isinstance(item, Volume) else Volume(item), name)
+        except EmptyRegion as empty:
+            return EmptyRegion(name, empty.cause)
         except TypeError as error:
             raise TypeError(f"{name}: {error}") from None
         except ValueError as error:

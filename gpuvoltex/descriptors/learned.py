@@ -1,6 +1,6 @@
 """The descriptors that learn which 3-D patterns to count (Bhatia, Kale and Peng, 2019)."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -9,7 +9,7 @@ from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
 from gpuvoltex.core.checks import real_number, whole_number
-from gpuvoltex.core.errors import SampleError
+from gpuvoltex.core.errors import EmptyRegion, SampleError
 from gpuvoltex.core.labels import encoded
 from gpuvoltex.core.words import MAX_WORDS, Vocabulary
 from gpuvoltex.descriptors.base import Descriptor
@@ -25,7 +25,7 @@ from gpuvoltex.texture.word_features import CodeSample
 class _Sampling(Recipe):
     samples: list[Family]
 
-    def families(self) -> list[Family]:
+    def parts(self) -> list[Family]:
         return self.samples
 
 
@@ -37,11 +37,12 @@ class _Learned(WordRecipe, Descriptor):
         radii = self.checked_radii()
         size = max(whole_number("n_codes", self.n_codes) // len(items), 1)
         seed = int(check_random_state(self.random_state).randint(2**31 - 1))
-        shared = {part.name: getattr(self, part.name) for part in fields(Recipe)}
         samples: list[Family] = [CodeSample(r, bool(self.invariant), size, seed) for r in radii]
-        pipeline = Pipeline(_Sampling(**shared, samples=samples))
-        drawn = np.empty((len(items), len(radii) * size))
+        pipeline = Pipeline(_Sampling(**self.shared(), samples=samples))
+        drawn = np.full((len(items), len(radii) * size), np.nan)
         for row, outcome in zip(drawn, pipeline.describe(samples_of(items, pipeline)), strict=True):
+            if isinstance(outcome, EmptyRegion):
+                continue
             if isinstance(outcome, SampleError):
                 raise outcome
             row[:] = outcome.features
@@ -58,9 +59,9 @@ class _Learned(WordRecipe, Descriptor):
         self.words_ = [np.stack([v.cares, v.values], axis=1) for v in vocabularies]
         return self
 
-    def families(self) -> list[Family]:
+    def parts(self) -> list[Family]:
         check_is_fitted(self)
-        return super().families()
+        return super().parts()
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -86,7 +87,7 @@ class TreeLBP3D(TreeRecipe, _Learned):
     n_codes : int, default 2,000,000
         How many codes to sample, in equal parts from each volume. This bounds the memory.
     random_state : int, RandomState or None, default 0
-    resample, interpolation, backend, output, max_memory
+    resample, and all that follow it
         As for `GLCM3D`. Codes compare the values as given, so there is no grey scale to set.
 
     Attributes
@@ -114,7 +115,7 @@ class DominantLBP3D(DominantRecipe, _Learned):
     Parameters
     ----------
     n_patterns : int, default 256, at most 4,096
-    radii, invariant, n_codes, random_state, resample, interpolation, backend, output, max_memory
+    radii, invariant, n_codes, random_state, and the rest
         As for `TreeLBP3D`.
     """
 

@@ -13,13 +13,15 @@ from gpuvoltex.core.arrays import Array, working_dtype
 from gpuvoltex.core.checks import grey_scale
 from gpuvoltex.core.errors import SampleError
 from gpuvoltex.descriptors.recipes import Recipe
+from gpuvoltex.preprocess.cutting import Cutter, Preprocessing
+from gpuvoltex.preprocess.patches import Scan
 from gpuvoltex.preprocess.resampling import Resampling
-from gpuvoltex.preprocess.samples import Cutter, Sample
+from gpuvoltex.preprocess.resegmentation import Resegmentation
+from gpuvoltex.preprocess.samples import Sample
 from gpuvoltex.texture.batch import Batch
 from gpuvoltex.texture.levels import CROWDED, crowded
 from gpuvoltex.texture.stack import Stack
 
-_LARGEST_BATCH = 1024
 _LEAST_ROOM = 2**10
 
 
@@ -45,12 +47,25 @@ class Pipeline:
     """A recipe with its settings checked and its backend chosen."""
 
     def __init__(self, recipe: Recipe) -> None:
-        self.families = recipe.families()
-        self._grey_scale = grey_scale(recipe.value_range, recipe.percentiles)
+        self.families = recipe.parts()
+        self.grey_scale = grey_scale(recipe.value_range, recipe.percentiles)
         self.backend = backends.select(recipe.backend, recipe.max_memory)
         self.max_memory = recipe.max_memory
         z, y, x = map(max, zip(*(family.margin for family in self.families), strict=True))
-        self.cutter = Cutter((z, y, x), Resampling.checked(recipe.resample, recipe.interpolation))
+        preprocessing = Preprocessing(
+            Resampling.checked(recipe.resample, recipe.interpolation),
+            bool(recipe.round_values),
+            Resegmentation.checked(recipe.resegment, recipe.outliers),
+        )
+        self.cutter = Cutter((z, y, x), all(part.local for part in self.families), preprocessing)
+        self._binning = next((f.binning for f in reversed(self.families) if f.binning), None)
+
+    def scale_of(self, scan: Scan) -> tuple[tuple[float, float], list[str]]:
+        """The grey scale for all of a scan's patches, and any caution about it."""
+        stack = _stack([scan.whole], self.backend)
+        batch = Batch.checked(stack, stack.survey(), *self.grey_scale)
+        suspect = self._binning and crowded(batch, self._binning)[0]
+        return (float(batch.low[0]), float(batch.high[0])), [CROWDED] if suspect else []
 
     def describe(self, samples: Iterable[Sample | SampleError]) -> Iterator[Outcome]:
         """One outcome for each sample, in order; an error passes through."""
@@ -71,16 +86,19 @@ class Pipeline:
     def _batches(self, samples: Iterable[Sample | SampleError]) -> Iterator[Numbered]:
         """Take samples until they would fill a batch, then hand on those of each shape."""
         groups: dict[Hashable, Numbered] = {}
-        voxels = count = 0
+        voxels, count, most = 0, 0, self.backend.most_samples
         for number, sample in enumerate(samples):
             size = sample.values.size if isinstance(sample, Sample) else 0
-            if groups and (voxels + size > self.backend.batch_voxels or count == _LARGEST_BATCH):
+            if groups and (voxels + size > self.backend.batch_voxels or count == most):
                 yield from groups.values()
                 groups, voxels, count = {}, 0, 0
             kind = isinstance(sample, Sample) and (
                 sample.values.shape,
                 sample.values.dtype,
                 sample.mask is None,
+                sample.outline is None,
+                sample.patch is None,
+                sample.source,
             )
             groups.setdefault(kind, []).append((number, sample))
             voxels, count = voxels + size, count + 1
@@ -116,7 +134,9 @@ class Pipeline:
                 self._run([self.cutter.without_nan(sample) if nans else sample], backend)[0]
                 for sample, nans in zip(samples, survey.nans, strict=True)
             ]
-        batch = Batch.checked(stack, survey, *self._grey_scale)
+        value_range, percentiles = self.grey_scale
+        of_scans = [sample.patch.grey_scale for sample in samples if sample.patch]
+        batch = Batch.checked(stack, survey, value_range, percentiles, of_scans)
         parts = [family.compute(batch) for family in self.families]
         features = np.concatenate(parts, axis=1)
         described = [
@@ -134,24 +154,30 @@ class Pipeline:
             for n in np.flatnonzero(undefined.any(axis=1)):
                 if (reason := family.explain(undefined[n])) not in described[n].reasons:
                     described[n].reasons.append(reason)
-        if binnings := [family.binning for family in self.families if family.binning]:
-            for n in np.flatnonzero(crowded(batch, binnings[-1])):
+        if self._binning and not of_scans:
+            for n in np.flatnonzero(crowded(batch, self._binning)):
                 described[n].cautions.append(CROWDED)
         return list(described)
 
 
 def _stack(samples: Sequence[Sample], backend: Backend) -> Stack:
     first = samples[0]
-    values = _gather(backend, [s.values for s in samples], working_dtype(first.values.dtype))
-    mask = None if first.mask is None else _gather(backend, [s.mask for s in samples], bool)
+    if first.source and first.source.values.size <= backend.resident_voxels:
+        values, mask = first.source.cut(backend, samples)
+    else:
+        values = _gather(backend, [s.values for s in samples], working_dtype(first.values.dtype))
+        mask = _gather(backend, [s.mask for s in samples], bool)
+    outline = _gather(backend, [s.outline for s in samples], bool)
     core = tuple(
         slice(min(span.start for span in spans), max(span.stop for span in spans))
         for spans in zip(*(sample.core for sample in samples), strict=True)
     )
-    return Stack(backend, [sample.name for sample in samples], values, mask, core)
+    return Stack(backend, [sample.name for sample in samples], values, mask, core, outline=outline)
 
 
 def _gather(backend: Backend, volumes: Sequence[Array], dtype: object) -> Array:
+    if volumes[0] is None:
+        return None
     if len(volumes) > 1:
         return backend.stack(volumes, dtype)
     alone = volumes[0][None]

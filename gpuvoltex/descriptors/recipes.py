@@ -23,8 +23,10 @@ from gpuvoltex.core.checks import (
 from gpuvoltex.core.constants import DEFAULT_DISTANCES, DEFAULT_LEVELS, PLANES
 from gpuvoltex.core.directions import directions_in
 from gpuvoltex.core.words import MAX_WORDS, Vocabulary
+from gpuvoltex.preprocess.resegmentation import Resegmentation
 from gpuvoltex.texture.denoising import Denoiser
 from gpuvoltex.texture.features import Family
+from gpuvoltex.texture.ibsi.family import FAMILIES, IbsiFeatures
 from gpuvoltex.texture.levels import Binning
 from gpuvoltex.texture.matrix_features import (
     STATISTICS,
@@ -35,6 +37,8 @@ from gpuvoltex.texture.matrix_features import (
 from gpuvoltex.texture.pattern_features import ExtendedPatterns, SlicePatterns
 from gpuvoltex.texture.word_features import WordShares
 
+_NAMED_ONLY_IF_SET = ("round_values", "resegment", "outliers")
+
 
 @dataclass(kw_only=True, eq=False, repr=False)
 class Recipe:
@@ -42,18 +46,21 @@ class Recipe:
     percentiles: tuple[float, float] | None = None
     resample: float | Sequence[float | None] | None = None
     interpolation: str = "linear"
+    round_values: bool = False
+    resegment: tuple[float | None, float | None] | None = None
+    outliers: float | None = None
     backend: str = "auto"
     output: str = "numpy"
     max_memory: int | str | None = None
 
     learns = False
 
-    def families(self) -> list[Family]:
+    def parts(self) -> list[Family]:
         """In the order of their columns. Checks the settings."""
         raise NotImplementedError
 
     def columns(self, depth: int) -> list[str]:
-        return [name for family in self.families() for name in family.columns(depth)]
+        return [name for family in self.parts() for name in family.columns(depth)]
 
     def makes(self, columns: Sequence[str]) -> bool:
         """Whether these are its columns, for volumes of some depth."""
@@ -62,8 +69,13 @@ class Recipe:
     def settings(self) -> dict[str, Any]:
         """All that decides the values, as JSON holds it."""
         where_only = "backend", "output", "max_memory"
-        names = (setting.name for setting in fields(self) if setting.name not in where_only)
-        return {name: np.asarray(getattr(self, name)).tolist() for name in sorted(names)}
+        names = sorted(setting.name for setting in fields(self) if setting.name not in where_only)
+        values = {name: np.asarray(getattr(self, name)).tolist() for name in names}
+        return {n: value for n, value in values.items() if value or n not in _NAMED_ONLY_IF_SET}
+
+    def shared(self) -> dict[str, Any]:
+        """The keywords that every recipe has."""
+        return {setting.name: getattr(self, setting.name) for setting in fields(Recipe)}
 
     def fixed_depth(self) -> int | None:
         """The number of slices that the columns are for, if it matters and is already known."""
@@ -80,26 +92,42 @@ class _OnPlanes(Recipe):
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
-class GlcmRecipe(_OnPlanes):
+class _InLevels(Recipe):
     levels: int = DEFAULT_LEVELS
     bin_width: float | None = None
+
+    def _binning(self) -> Binning:
+        value_range, _ = grey_scale(self.value_range, None)
+        start, _ = value_range or Resegmentation.checked(self.resegment, self.outliers).bounds
+        return Binning.checked(self.levels, self.bin_width, start if np.isfinite(start) else None)
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class IbsiRecipe(_InLevels):
+    families: Sequence[str] = tuple(FAMILIES)
+    per_direction: bool = False
+
+    def parts(self) -> list[Family]:
+        names = one_or_more("families", self.families)
+        chosen = tuple(choice("each of families", name, FAMILIES) for name in names)
+        return [IbsiFeatures(chosen, bool(self.per_direction), self._binning())]
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class GlcmRecipe(_InLevels, _OnPlanes):
     distances: Sequence[int] = DEFAULT_DISTANCES
 
-    def families(self) -> list[Family]:
+    def parts(self) -> list[Family]:
         return [self._intensity(STATISTICS[:1])]
 
     def _intensity(self, statistics: tuple[str, ...]) -> IntensityMatrices:
-        value_range, _ = grey_scale(self.value_range, None)
-        binning = Binning.checked(
-            self.levels, self.bin_width, value_range[0] if value_range else None
-        )
         pairing = Pairing(whole_numbers("distances", self.distances), directions_in(self._axes()))
-        return IntensityMatrices(binning, pairing, statistics)
+        return IntensityMatrices(self._binning(), pairing, statistics)
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
 class IglcmRecipe(GlcmRecipe):
-    def families(self) -> list[Family]:
+    def parts(self) -> list[Family]:
         intensity = self._intensity(STATISTICS)
         return [intensity, GradientMatrices(intensity.binning.levels, intensity.pairing)]
 
@@ -112,7 +140,7 @@ class ElbpRecipe(_OnPlanes):
     denoiser: str = "native"
     profile: str = "default"
 
-    def families(self) -> list[Family]:
+    def parts(self) -> list[Family]:
         radii = whole_numbers("radii", self.radii)
         noise_sigma = real_number("noise_sigma", self.noise_sigma, zero=True)
         denoiser = Denoiser(self.denoiser, self.profile)
@@ -121,13 +149,13 @@ class ElbpRecipe(_OnPlanes):
 
 @dataclass(kw_only=True, eq=False, repr=False)
 class FusedRecipe(ElbpRecipe, IglcmRecipe):
-    def families(self) -> list[Family]:
-        return ElbpRecipe.families(self) + IglcmRecipe.families(self)
+    def parts(self) -> list[Family]:
+        return ElbpRecipe.parts(self) + IglcmRecipe.parts(self)
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
 class LbpRecipe(Recipe):
-    def families(self) -> list[Family]:
+    def parts(self) -> list[Family]:
         return [SlicePatterns()]
 
 
@@ -156,7 +184,7 @@ class WordRecipe(Recipe):
             )
         return self.words_
 
-    def families(self) -> list[Family]:
+    def parts(self) -> list[Family]:
         radii = self.checked_radii()
         return [
             _word_shares(
@@ -210,6 +238,7 @@ RECIPES: dict[str, type[Recipe]] = {
     "iglcm": IglcmRecipe,
     "bm3delbp": ElbpRecipe,
     "lbp2d": LbpRecipe,
+    "ibsi": IbsiRecipe,
     "tree": TreeRecipe,
     "dominant": DominantRecipe,
 }

@@ -1,4 +1,4 @@
-"""The descriptors of Barburiceanu, Terebes and Meza (2021), as scikit-learn transformers."""
+"""The descriptors of Barburiceanu, Terebes and Meza (2021) and of IBSI, as transformers."""
 
 from typing import Any, Self
 
@@ -12,6 +12,7 @@ from gpuvoltex.descriptors.recipes import (
     ElbpRecipe,
     FusedRecipe,
     GlcmRecipe,
+    IbsiRecipe,
     IglcmRecipe,
     LbpRecipe,
 )
@@ -34,6 +35,13 @@ class GLCM3D(GlcmRecipe, Descriptor):
     resample : float or (z, y, x), optional
         Bring each volume to this voxel size in millimetres first; None keeps an axis.
     interpolation : {"linear", "cubic"}
+    round_values : bool, default False
+        Then round to whole numbers, as suits Hounsfield units.
+    resegment : (low, high), optional
+        Then keep only the region's voxels with such values; None leaves an end open. Without a
+        `value_range`, bins of `bin_width` start at `low`.
+    outliers : float, optional
+        Then keep only those within this many standard deviations of their mean.
     backend : {"auto", "numpy", "cuda"}
     output : {"numpy", "cupy"}
     max_memory : int or str such as "4GB", default half of the machine's
@@ -74,7 +82,7 @@ class BM3DELBP3D(ElbpRecipe, Descriptor):
         Of the built-in BM3D.
     denoiser : {"native", "reference"}
         "reference" calls the `bm3d` package, on the CPU.
-    value_range, percentiles, resample, interpolation, backend, output, max_memory
+    value_range, and all that follow it
         As for `GLCM3D`.
     """
 
@@ -87,6 +95,33 @@ class FusedTexture(FusedRecipe, Descriptor):
     >>> import numpy as np
     >>> FusedTexture().transform(np.random.default_rng(0).random((2, 12, 12, 12))).shape
     (2, 200)
+    """
+
+
+class IBSITexture(IbsiRecipe, Descriptor):
+    """The 3-D texture and first-order features of IBSI, with its tags as columns: 177 values.
+
+    They are those of Zwanenburg et al., "The Image Biomarker Standardization Initiative" (2020),
+    at distance 1. The region's bounding box must fit in memory.
+
+    Parameters
+    ----------
+    families : sequence of str, default all
+        Of "glcm", "glrlm", "glszm", "gldzm", "ngtdm", "ngldm", "stats" and "histogram".
+    per_direction : bool, default False
+        Beside ``_3D_avg`` and ``_3D_comb``, give ``_3D_dir0`` to ``_3D_dir12`` of "glcm" and
+        "glrlm", in the order of `gpuvoltex.DIRECTIONS`.
+    levels, bin_width, value_range, and all that follow it
+        As for `GLCM3D`. "stats" takes the values themselves, and never clips them.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> halves = np.indices((4, 4, 4))[0] // 2
+    >>> zones = IBSITexture(families=["glszm"], levels=2)
+    >>> row = dict(zip(zones.get_feature_names_out(), zones.transform([halves])[0]))
+    >>> float(row["szm_lze_3D"])  # The mean squared size of two zones of 32 voxels.
+    1024.0
     """
 
 
@@ -107,7 +142,9 @@ class LBP2D(LbpRecipe, Descriptor):
         items = items_of(X)
         if not items:
             raise ValueError("there are no samples to fit")
-        self.depth_: int = next(samples_of(items[:1], Pipeline(self))).values.shape[0]
+        if isinstance(first := next(samples_of(items[:1], Pipeline(self))), SampleError):
+            raise first
+        self.depth_: int = first.values.shape[0]
         return self
 
     def fixed_depth(self) -> int | None:

@@ -9,11 +9,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpuvoltex.core import paging
-from gpuvoltex.core.arrays import Array, check_sides, to_host
+from gpuvoltex.core.arrays import Array, beside, check_sides, on_device, to_host
 from gpuvoltex.core.checks import choice, real_number
 from gpuvoltex.core.memory import physical_memory
-from gpuvoltex.core.regions import Box, grown_box
-from gpuvoltex.core.slabs import split
+from gpuvoltex.core.regions import Box, grown_box, whole_box
+from gpuvoltex.core.slabs import relative, split
+from gpuvoltex.core.threads import threaded_map
 from gpuvoltex.preprocess.spacing import Spacing
 from gpuvoltex.texture.batch import INFINITE
 
@@ -22,6 +23,9 @@ _SPLINE_REACH = 28
 """Voxels beyond which a cubic spline's weights are below float64's last digit."""
 _ROUNDING = 1e-5
 """Headers hold voxel sizes in float32, which must not add a plane or decide a mask's edge."""
+_SLAB = 2**17
+"""Voxels made at a time, which stay in the cache."""
+_Sampler = Callable[[Array, int], Array]
 
 
 @dataclass(frozen=True)
@@ -68,15 +72,19 @@ class Grid:
             tuple(map(slice, map(math.floor, first), map(math.ceil, last))), (1, 1, 1), self.shape
         )
 
+    def to_source(self, indices: NDArray[Any], axis: int) -> NDArray[np.float64]:
+        return self.starts[axis] + indices * self.steps[axis]
+
     def values(self, source: Array, box: Box) -> Array:
-        def part(values: NDArray[Any], sample: Callable[..., NDArray[Any]]) -> NDArray[Any]:
+        def part(values: Array, sample: _Sampler) -> Array:
+            if values.dtype.kind != "f" or (abs(values) < np.inf).all():
+                return sample(values, self.order)
             from scipy import ndimage
 
-            unknown = np.isnan(values)
+            values = to_host(values)
             if np.isinf(values).any():
                 raise ValueError(INFINITE)
-            if not unknown.any():
-                return sample(values, self.order)
+            unknown = np.isnan(values)
             nearest = ndimage.distance_transform_edt(unknown, None, False, True)
             resampled = sample(values[tuple(nearest)], self.order)
             return np.where(sample(unknown, 1) > 0.5 + _ROUNDING, np.nan, resampled)
@@ -86,41 +94,84 @@ class Grid:
     def region(self, labels: Array, box: Box, label: int | None) -> Array:
         """The voxels that are at least half inside."""
 
-        def part(some: NDArray[Any], sample: Callable[..., NDArray[Any]]) -> NDArray[Any]:
+        def part(some: Array, sample: _Sampler) -> Array:
             return sample(some != 0 if label is None else some == label, 1) >= 0.5 - _ROUNDING
 
         return self._made(labels, box, 1, part)
 
-    def _made(self, source: Array, box: Box, reach: int, part: Callable[..., Array]) -> Array:
-        from scipy import ndimage
+    def nearest(self, labels: Array) -> Array:
+        return self._made(labels, whole_box(self.shape), 1, lambda some, sample: sample(some, 0))
 
+    def _made(self, source: Array, box: Box, reach: int, part: Callable[..., Array]) -> Array:
         shape = tuple(span.stop - span.start for span in box)
         check_sides(shape, "the resampled volume")
+        # The axes that shrink most go first, which leaves the least to do for the others.
+        axes = [axis for axis in np.argsort(-self.steps, kind="stable") if self.steps[axis] != 1]
 
-        def planes(span: slice) -> NDArray[Any]:
-            size = span.stop - span.start, *shape[1:]
-            first = self.starts + self.steps * [span.start, box[1].start, box[2].start]
-            last = first + self.steps * np.subtract(size, 1)
-            needed = tuple(
-                slice(math.floor(a), math.ceil(b) + 1) for a, b in zip(first, last, strict=True)
-            )
-            read = grown_box(needed, [reach] * 3, source.shape)
-            offset = first - [along.start for along in read]
+        def planes(span: slice) -> Array:
+            wanted = span, *box[1:]
+            places = [self.to_source(np.r_[along], axis) for axis, along in enumerate(wanted)]
+            needed = tuple(slice(math.floor(at[0]), math.ceil(at[-1]) + 1) for at in places)
+            read = grown_box(needed, [reach * (axis in axes) for axis in range(3)], source.shape)
 
-            def sample(values: NDArray[Any], order: int) -> NDArray[Any]:
-                # A full matrix, as SciPy warns of a diagonal one.
-                matrix = np.diag(self.steps)
-                return ndimage.affine_transform(
-                    values.astype(float), matrix, offset, size, order=order, mode="nearest"
-                )
+            def sample(values: Array, order: int) -> Array:
+                for axis in axes:
+                    values = _ALONG_AN_AXIS[order](values, places[axis] - read[axis].start, axis)
+                return values
 
-            made = part(to_host(source[read]), sample)
+            made = part(source[read], sample)
             paging.release(source)
             return made
 
-        if paging.is_paged(source) and math.prod(shape) > paging.PIECE_VOXELS:
-            spans = split(box[0], paging.PIECE_VOXELS // 4 // math.prod(shape[1:]))
+        voxels, plane = math.prod(shape), math.prod(shape[1:])
+        if paging.is_paged(source) and voxels > paging.PIECE_VOXELS:
+            spans = split(box[0], paging.PIECE_VOXELS // 4 // plane)
             return paging.spool(shape, ((z.start - box[0].start, 0, planes(z)) for z in spans))
-        if 8 * math.prod(shape) > physical_memory() // 2:
+        if 8 * voxels > physical_memory() // 2:
             raise ValueError(f"resampling would give {shape} voxels, which memory does not hold")
-        return planes(box[0])
+        if on_device(source) or voxels <= _SLAB:
+            return planes(box[0])
+        spans, whole = split(box[0], max(_SLAB // plane, 4 * reach)), None
+        for span, slab in zip(spans, threaded_map(planes, spans), strict=True):
+            whole = np.empty(shape, slab.dtype) if whole is None else whole
+            whole[relative(span, box[0])] = slab
+        return whole
+
+
+def _taken(values: Array, indices: NDArray[Any], axis: int) -> Array:
+    """Edges are repeated."""
+    within = indices.clip(0, values.shape[axis] - 1).astype(np.intp)
+    return values.take(beside(values, within), axis=axis)
+
+
+def _across(weights: NDArray[Any], axis: int) -> NDArray[Any]:
+    return weights.reshape(-1, *[1] * (2 - axis))
+
+
+def _nearest(values: Array, places: NDArray[np.float64], axis: int) -> Array:
+    return _taken(values, np.floor(places + 0.5), axis)
+
+
+def linear(values: Array, places: NDArray[np.float64], axis: int) -> Array:
+    """As a step from one neighbour towards the other, so that a plateau stays exactly flat."""
+    before = _taken(values, np.floor(places), axis).astype(np.float64, copy=False)
+    result = _taken(values, np.ceil(places), axis) - before
+    result *= beside(values, _across(places % 1, axis))
+    result += before
+    return result
+
+
+def _cubic(values: Array, places: NDArray[np.float64], axis: int) -> NDArray[np.float64]:
+    from scipy import ndimage
+
+    first = math.floor(places[0]) - _SPLINE_REACH
+    padded = _taken(to_host(values), np.arange(first, places[-1] + _SPLINE_REACH), axis)
+    pivot = float(padded.flat[0])  # Without it, a constant would pick up rounding.
+    knots = ndimage.spline_filter1d(np.subtract(padded, pivot, dtype=np.float64), axis=axis)
+    t = _across(places % 1, axis)
+    weights = (1 - t) ** 3, 4 + 3 * t * t * (t - 2), 4 - 3 * (1 - t) ** 2 * (1 + t), t**3
+    taps = (_taken(knots, np.floor(places) - first + shift, axis) for shift in (-1, 0, 1, 2))
+    return pivot + sum(tap * (weight / 6) for tap, weight in zip(taps, weights, strict=True))
+
+
+_ALONG_AN_AXIS = {0: _nearest, 1: linear, 3: _cubic}

@@ -1,5 +1,6 @@
 """A stack that was checked, with the grey scale of each of its volumes."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -20,6 +21,8 @@ class Batch(Stack):
     voxels: PerVolume
     low: PerVolume
     high: PerVolume
+    in_patches: bool = False
+    """Whether the grey scales are those of whole scans, which were checked against the bins."""
 
     @classmethod
     def checked(
@@ -28,6 +31,7 @@ class Batch(Stack):
         survey: Survey,
         value_range: tuple[float, float] | None = None,
         percentiles: tuple[float, float] | None = None,
+        of_scans: Sequence[tuple[float, float]] = (),
     ) -> "Batch":
         least, greatest, voxels, nans, infinities = survey
         stack.refuse(infinities > 0, INFINITE)
@@ -35,12 +39,16 @@ class Batch(Stack):
         stack.refuse(voxels == 0, "the mask is empty")
         stack.refuse(np.maximum(-least, greatest) > _LARGEST_VALUE, "it has values past 1e300")
         low, high = least, greatest
-        if value_range:
+        if of_scans:
+            low, high = np.transpose(of_scans)
+        elif value_range:
             low, high = (np.full(len(stack), end) for end in value_range)
         elif percentiles:
             low, high = percentiles_of(stack, voxels, percentiles).T
         source = stack.backend, stack.names, stack.values, stack.mask, stack.core
-        return cls(*source, least, greatest, voxels, low, high)
+        return cls(
+            *source, least, greatest, voxels, low, high, bool(of_scans), outline=stack.outline
+        )
 
     def unit(self, planes: slice, axis: int = 0) -> Array:
         return self.backend.rescale(self.values_in(planes, axis), self.low, self.high)

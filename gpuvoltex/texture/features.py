@@ -18,6 +18,10 @@ class Family(Protocol):
         """How far beyond the region's box it reads, along z, y and x."""
 
     @property
+    def local(self) -> bool:
+        """Whether a box that is larger than that changes no bit."""
+
+    @property
     def binning(self) -> Binning | None:
         """The levels in which a range stretched by a few voxels would show, if that matters."""
 

@@ -54,9 +54,8 @@ class Binning:
         with np.errstate(all="ignore"):
             start = self._start(batch, self.width)
             bottom, top = np.floor((np.array([least, greatest]) - start) / self.width + LEVEL_SHIFT)
-        for n in np.flatnonzero(
-            ~((top >= 0) & (top < MAX_LEVELS) & ((bottom < top) | (least == greatest)))
-        ).tolist():
+        resolved = (bottom < top) | (least == greatest) | batch.in_patches
+        for n in np.flatnonzero(~((top >= 0) & (top < MAX_LEVELS) & resolved)).tolist():
             found = f"bin_width={self.width:g} puts the values, {least[n]:g} to {greatest[n]:g},"
             if top[n] == bottom[n] < MAX_LEVELS and np.isfinite(top[n]):
                 raise SampleError(batch.names[n], f"{found} into one bin; choose a narrower one")

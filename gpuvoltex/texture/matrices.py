@@ -3,19 +3,19 @@
 from collections.abc import Callable, Iterable, Iterator
 from functools import reduce
 from operator import iadd
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from gpuvoltex.backends.protocol import Backend
 from gpuvoltex.core.arrays import Array, to_host
-from gpuvoltex.core.constants import HARALICK
 from gpuvoltex.core.directions import Offset
 from gpuvoltex.core.slabs import grown, split
 from gpuvoltex.texture.batch import Batch
 from gpuvoltex.texture.stack import Stack
 
-Floats = NDArray[np.float64]
+Floats = NDArray[np.floating[Any]]
 
 
 def summed(parts: Iterable[Array]) -> Array:
@@ -51,14 +51,16 @@ def within_memory(batch: Batch, cells: int) -> Iterator[Batch]:
     return iter([batch]) if len(parts) == 1 else map(batch.only, parts)
 
 
-def measures_of(backend: Backend, counts: Array, mcc: bool) -> Array:
-    """(..., 14) from (..., levels, levels), on the backend."""
+def measures_of(backend: Backend, counts: Array, mcc: bool, marginals: bool = False) -> Array:
+    """`Backend.haralick` of (..., levels, levels)."""
     matrices = counts.reshape(-1, *counts.shape[-2:])
     ways = backend.ways() if matrices.size >= 2**17 else 1
     parts = split(slice(0, len(matrices)), backend.slab_voxels // matrices[0].size, ways)
-    measures = list(backend.map(lambda part: backend.haralick(matrices[part], mcc), parts))
+    measures = list(
+        backend.map(lambda part: backend.haralick(matrices[part], mcc, marginals), parts)
+    )
     joined = measures[0] if len(measures) == 1 else backend.xp.concatenate(measures)
-    return joined.reshape(*counts.shape[:-2], len(HARALICK))
+    return joined.reshape(*counts.shape[:-2], -1)
 
 
 def pooled(measures: Array, distances: int) -> Floats:

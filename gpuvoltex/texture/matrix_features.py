@@ -49,6 +49,7 @@ class IntensityMatrices:
     pairing: Pairing
     statistics: tuple[str, ...]
     margin = (0, 0, 0)
+    local = True
 
     def columns(self, depth: int) -> list[str]:
         return self.pairing.columns("glcm", self.statistics, HARALICK)
@@ -73,6 +74,7 @@ class GradientMatrices:
     levels: int
     pairing: Pairing
     margin = (GRADIENT_REACH,) * 3
+    local = True
     binning = None
 
     def columns(self, depth: int) -> list[str]:

@@ -42,6 +42,7 @@ class ExtendedPatterns:
     joint: bool
     noise_sigma: float
     denoiser: denoising.Denoiser
+    local = False
 
     @property
     def margin(self) -> tuple[int, int, int]:
@@ -101,6 +102,7 @@ class SlicePatterns:
     """Plain LBP at radius 1, with a histogram for each xy slice."""
 
     margin = (2**31, 1, 1)  # Every slice has its columns, whether or not the region meets it.
+    local = False
     binning = None
 
     def columns(self, depth: int) -> list[str]:

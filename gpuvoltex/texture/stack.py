@@ -16,7 +16,7 @@ from gpuvoltex.core.errors import SampleError
 from gpuvoltex.core.regions import Box
 from gpuvoltex.core.slabs import split
 
-_WORTH_A_THREAD = 2**17
+WORTH_A_THREAD = 2**17
 """Voxels of light work, below which handing it to another thread costs more than it saves."""
 _THICK_ENOUGH = 16
 """Planes in a slab beside which its halo is a small cost."""
@@ -42,6 +42,8 @@ class Stack:
     mask: Array | None
     core: Box
     """A box that holds every volume's region."""
+    outline: Array | None = field(default=None, kw_only=True)
+    """The mask as it was before resegmentation, if there was any."""
     _turned: dict[tuple[int, int], Array] = field(default_factory=dict, init=False)
     _turning: Any = field(default_factory=threading.Lock, init=False)
 
@@ -53,7 +55,7 @@ class Stack:
         return self.values.shape[1:]
 
     def only(self, volumes: slice) -> Self:
-        shared = "backend", "core", "_turned", "_turning"
+        shared = "backend", "core", "in_patches", "_turned", "_turning"
         own = {name: item for name, item in vars(self).items() if name not in shared}
         return replace(
             self, **{name: item[volumes] for name, item in own.items() if item is not None}
@@ -67,7 +69,7 @@ class Stack:
         backend, span = self.backend, span or self.core[axis]
         plane = len(self) * math.prod(self.shape) // self.shape[axis]
         thickness = max(backend.slab_voxels // plane, min(backend.room // plane, _THICK_ENOUGH))
-        worthwhile = int(effort * plane * (span.stop - span.start) / _WORTH_A_THREAD)
+        worthwhile = int(effort * plane * (span.stop - span.start) / WORTH_A_THREAD)
         return split(span, thickness, max(min(backend.ways(), worthwhile), 1))
 
     def values_in(self, planes: slice, axis: int = 0) -> Array:

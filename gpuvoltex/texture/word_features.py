@@ -25,6 +25,7 @@ def interior_slabs(stack: Stack, radius: int) -> list[slice]:
 class _Coding:
     radius: int
     invariant: bool
+    local = True
     binning = None
 
     @property

@@ -19,9 +19,9 @@ def computed(monkeypatch):
     """The names of the files that are read."""
     names, real = [], extraction.rows_of
 
-    def counting(jobs, recipe):
+    def counting(jobs, *settings):
         names.extend(job.source.name for job in jobs)
-        return real(jobs, recipe)
+        return real(jobs, *settings)
 
     monkeypatch.setattr(extraction, "rows_of", counting)
     return names

@@ -1,5 +1,6 @@
 // What NVRTC gives a kernel file for free, for g++. Only what the kernels use is here.
 #include <cmath>
+#include <cstdlib>
 #include <cstring>
 #include <string>
 #include <type_traits>
@@ -47,6 +48,13 @@ UNCHECKED inline T atomicAdd(T* address, std::common_type_t<T> value) {
     emulator::touch(address, sizeof(T), emulator::ATOMIC);
     const T old = *address;
     *address = old + value;
+    return old;
+}
+
+UNCHECKED inline int atomicMin(int* address, int value) {
+    emulator::touch(address, sizeof(int), emulator::ATOMIC);
+    const int old = *address;
+    *address = value < old ? value : old;
     return old;
 }
 

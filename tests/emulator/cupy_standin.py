@@ -117,15 +117,21 @@ class ndarray:
     def take(self, indices, axis=None):
         return _wrap(np.ascontiguousarray(self._memory.take(_device(indices), axis)))
 
-    def sort(self):
-        self._memory.sort()
+    def sort(self, axis=-1):
+        self._memory.sort(axis)
+
+    def cumsum(self, axis=None):
+        return _wrap(self._memory.cumsum(axis))
+
+
+_OPERATORS = "add sub mul truediv floordiv and or iadd imul iand ior eq ne lt le gt ge abs invert"
 
 
 def _add_method(name, function):
     setattr(ndarray, name, lambda *operands: _wrap(function(*map(_unwrap, operands))))
 
 
-for _name in "add sub mul truediv and or iadd imul iand ior eq ne lt le gt ge abs invert".split():
+for _name in _OPERATORS.split():
     _add_method(f"__{_name}__", getattr(operator, f"__{_name}__"))
 for _name in ["all", "any", "max", "min", "sum"]:
     setattr(
@@ -141,6 +147,26 @@ def empty(shape, dtype=float):
 
 def zeros(shape, dtype=float):
     return ndarray(np.zeros(shape, dtype))
+
+
+def full(shape, fill_value, dtype=None):
+    return ndarray(np.full(shape, fill_value, dtype))
+
+
+def arange(start, dtype=None):
+    return ndarray(np.arange(start, dtype=dtype))
+
+
+def where(condition, x, y):
+    return _wrap(np.where(_device(condition), _unwrap(x), _unwrap(y)))
+
+
+def flatnonzero(a):
+    return _wrap(np.flatnonzero(_device(a)))
+
+
+def unique(ar, *, return_counts):
+    return tuple(map(_wrap, np.unique(_device(ar), return_counts=return_counts)))
 
 
 def asarray(a, dtype=None, order=None):

@@ -9,8 +9,9 @@ from typing import Any, ClassVar
 import cupy
 import cupyx
 import numpy as np
+from numpy.typing import NDArray
 
-from gpuvoltex.backends.cuda import primitives
+from gpuvoltex.backends.cuda import ibsi, primitives
 from gpuvoltex.backends.protocol import Item, Result
 from gpuvoltex.backends.sizes import BYTES_PER_VOXEL, Sized
 from gpuvoltex.core.arrays import Array, on_device, working_dtype
@@ -28,6 +29,7 @@ class CudaBackend(Sized):
 
     name: ClassVar[str] = "cuda"
     xp: ClassVar[Any] = cupy
+    most_samples: ClassVar[int] = 2**13
     best_batch = 2**25
     best_slab = 2**28
 
@@ -35,7 +37,8 @@ class CudaBackend(Sized):
     def for_memory(cls, host_memory: int) -> "CudaBackend":
         device = cupy.cuda.Device().id
         on_device = _free_at_start(device) // (2 * _STREAMS * BYTES_PER_VOXEL)
-        return cls(min(on_device, host_memory // _HOST_BYTES_PER_VOXEL, cls.best_slab), device)
+        room = min(on_device, host_memory // _HOST_BYTES_PER_VOXEL, cls.best_slab)
+        return cls(room, _STREAMS, device)
 
     def within(self, room: int) -> "CudaBackend":
         return replace(self, room=room)
@@ -69,6 +72,11 @@ class CudaBackend(Sized):
             array = np.require(array, dtype, ["C", "A", "E"])
         return cupy.asarray(array, dtype, order="C")
 
+    def keep(self, array: Array, dtype: Any) -> Array:
+        kept = self.asarray(array, dtype)
+        cupy.cuda.get_current_stream().synchronize()  # The other streams do not wait for this one.
+        return kept
+
     def stack(self, volumes: Sequence[Array], dtype: Any) -> Array:
         if any(map(on_device, volumes)):
             return cupy.stack([self.asarray(volume, dtype) for volume in volumes])
@@ -80,12 +88,22 @@ class CudaBackend(Sized):
         cupy.cuda.get_current_stream().synchronize()  # `staged` is about to go back to its pool.
         return batch
 
+    def cut(self, volume: Array, corners: NDArray[np.intp], shape: tuple[int, ...]) -> Array:
+        starts = cupy.asarray(np.ravel_multi_index(tuple(corners.T), volume.shape))
+        within = cupy.asarray(np.ravel_multi_index(tuple(np.indices(shape)), volume.shape))
+        return volume.take(starts.reshape(-1, 1, 1, 1) + within)
+
     survey = staticmethod(primitives.survey)
     quantize = staticmethod(primitives.quantize)
     rescale = staticmethod(primitives.rescale)
     histogram = staticmethod(primitives.histogram)
     cooccurrence = staticmethod(primitives.cooccurrence)
     haralick = staticmethod(primitives.haralick)
+    runs = staticmethod(ibsi.runs)
+    neighbourhoods = staticmethod(ibsi.neighbourhoods)
+    depths = staticmethod(ibsi.depths)
+    zones = staticmethod(ibsi.zones)
+    window_sums = staticmethod(primitives.window_sums)
     gradient = staticmethod(primitives.gradient)
     denoise = staticmethod(primitives.denoise)
     elbp = staticmethod(primitives.elbp)

@@ -7,7 +7,7 @@ from typing import Any
 import cupy
 import numpy as np
 
-from gpuvoltex.core import bm3d_profiles, constants, stencils, words
+from gpuvoltex.core import bm3d_profiles, constants, directions, stencils, words
 from gpuvoltex.core.arrays import Array
 
 OPTIONS = ("--std=c++17",)
@@ -38,7 +38,8 @@ _SHARED_CONSTANTS = {
     "TIE": np.float32(constants.TIE),
     "FAR": np.float32(bm3d_profiles.FAR),
     **_named(constants, "OUTSIDE MAX_LEVELS LANCZOS_FIRST_CHECK LANCZOS_TOLERANCE"),
-    **_named(constants, "LANCZOS_EXHAUSTED LANCZOS_SEED"),
+    **_named(constants, "LANCZOS_EXHAUSTED LANCZOS_SEED NEIGHBOUR_COUNTS WINDOW_UNIT"),
+    "DIRECTIONS": len(directions.DIRECTIONS),
     **_named(words, "PART_BITS ROTATIONS MAX_WORDS"),
     **_named(stencils, "SOBEL_CORNER SOBEL_EDGE SOBEL_CENTRE RING_SAMPLES NON_UNIFORM"),
     **_named(bm3d_profiles, "BLOCK CELL BASIC_GROUP GROUP HALO HEAT RANK_BITS"),

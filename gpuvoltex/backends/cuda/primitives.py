@@ -10,13 +10,16 @@ from numpy.typing import NDArray
 from gpuvoltex.backends.cuda import programs
 from gpuvoltex.backends.cuda.launch import CHUNK, WARP, chunked, pieces
 from gpuvoltex.backends.protocol import SURVEY_FIELDS, Bins, PerVolume, merge_surveys
+from gpuvoltex.core import windows
 from gpuvoltex.core.arrays import Array
 from gpuvoltex.core.bm3d_profiles import BLOCK, CELL, GROUP, Profile, mirrored, padded_side
 from gpuvoltex.core.constants import HARALICK, LANCZOS_FIRST_CHECK
-from gpuvoltex.core.directions import Offset, fits
+from gpuvoltex.core.directions import DIRECTIONS, Offset, fits
 from gpuvoltex.core.slabs import grown
 from gpuvoltex.core.stencils import ELBP_BINS, ring_taps
 from gpuvoltex.core.words import Vocabulary, rotation_table
+
+_MOST_SPILLED_COUNTERS = 2**27
 
 
 def probe() -> None:
@@ -76,14 +79,39 @@ def cooccurrence(
     return counts
 
 
-def haralick(counts: Array, mcc: bool) -> Array:
+def haralick(counts: Array, mcc: bool, marginals: bool) -> Array:
     matrices, levels, _ = counts.shape
     lanczos = 4 * levels + 2 * (4 * levels + LANCZOS_FIRST_CHECK)
     work = cupy.empty((matrices, 5 * levels + mcc * lanczos), np.float64)
-    measures = cupy.empty((matrices, len(HARALICK)), np.float64)
+    width = len(HARALICK) + marginals * 3 * levels
+    measures = cupy.empty((matrices, width), np.float64)
     program = programs.haralick(counts.dtype)
-    program.launch("haralick", matrices, counts, levels, mcc, work, work.shape[1], measures)
+    program.launch("haralick", matrices, counts, levels, mcc, work, work.shape[1], measures, width)
     return measures
+
+
+def window_sums(
+    quantized: Array, levels: int, planes: slice, radius: int, measures: tuple[int, ...]
+) -> Array:
+    volumes, _, height, width = quantized.shape
+    count = planes.stop - planes.start
+    sums = cupy.zeros((len(measures) + 1, volumes, count, height, width), np.float32)
+    counters = windows.counters(levels, measures)
+    shared = counters <= programs.WINDOW_COUNTERS
+    blocks, spilled = pieces(volumes * count * width, WARP), None
+    if not shared:
+        blocks = min(blocks, max(_MOST_SPILLED_COUNTERS // (counters * WARP), 1))
+        spilled = cupy.empty((blocks, counters, WARP), np.uint16)
+    tables = (
+        np.array(DIRECTIONS, np.int32),
+        *windows.tables(levels, radius),
+        windows.slots(measures),
+    )
+    programs.windows(shared).launch(
+        "window_sums", blocks, quantized, *quantized.shape, planes.start, count, levels, radius,
+        *map(cupy.asarray, tables), len(measures), counters, blocks, spilled, sums,
+    )  # fmt: skip
+    return sums
 
 
 def gradient(unit: Array, planes: slice) -> tuple[Array, Array, Array]:

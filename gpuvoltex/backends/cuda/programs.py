@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from gpuvoltex.backends.cuda.launch import C_TYPES, Program
+from gpuvoltex.backends.cuda.launch import C_TYPES, WARP, Program
 from gpuvoltex.core.bm3d_profiles import Profile
 
 TALLY_CELLS = 9 * 1024 + 512
@@ -14,6 +14,8 @@ MOST_TOGETHER = 32
 LINE_LENGTH = 32
 MATCHING_STRIP = 16
 FILTERING_TILE = 8
+WINDOW_COUNTERS = 656
+"""What a window of 32 levels needs. A warp's then take 41 kB of shared memory."""
 
 
 @cache
@@ -37,6 +39,26 @@ def cooccurrence(shared: bool) -> Program:
 @cache
 def haralick(dtype: np.dtype[Any]) -> Program:
     return Program("haralick.cu", 128, COUNT=C_TYPES[dtype.name])
+
+
+@cache
+def runs() -> Program:
+    return Program("runs.cu", 256, TALLY_CELLS=TALLY_CELLS)
+
+
+@cache
+def neighbourhoods() -> Program:
+    return Program("neighbourhoods.cu", 256, TALLY_CELLS=TALLY_CELLS)
+
+
+@cache
+def zones() -> Program:
+    return Program("zones.cu", 256)
+
+
+@cache
+def windows(shared: bool) -> Program:
+    return Program("windows.cu", WARP, SHARED_COUNTERS=WINDOW_COUNTERS if shared else 0)
 
 
 @cache

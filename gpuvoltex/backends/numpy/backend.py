@@ -5,8 +5,22 @@ from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from numpy.typing import NDArray
 
-from gpuvoltex.backends.numpy import bm3d, codes, cooccurrence, gradient, haralick, levels, patterns
+from gpuvoltex.backends.numpy import (
+    bm3d,
+    codes,
+    cooccurrence,
+    gradient,
+    haralick,
+    levels,
+    neighbourhoods,
+    patterns,
+    runs,
+    windows,
+    zones,
+)
 from gpuvoltex.backends.protocol import Item, Result
 from gpuvoltex.backends.sizes import BYTES_PER_VOXEL, Sized
 from gpuvoltex.core.arrays import Array, to_host, working_dtype
@@ -18,10 +32,9 @@ _SLAB = 2**22
 
 @dataclass(frozen=True)
 class NumpyBackend(Sized):
-    threads: int
-
     name: ClassVar[str] = "numpy"
     xp: ClassVar[Any] = np
+    most_samples: ClassVar[int] = 2**10
     best_batch = 2**20
     best_slab = _SLAB
 
@@ -36,7 +49,7 @@ class NumpyBackend(Sized):
         return replace(self, room=room)
 
     def ways(self) -> int:
-        return min(self.threads, free_threads())
+        return min(self.pieces, free_threads())
 
     def map(self, function: Callable[[Item], Result], slabs: Iterable[Item]) -> Iterator[Result]:
         return threaded_map(function, slabs, self.ways())
@@ -49,11 +62,16 @@ class NumpyBackend(Sized):
     def asarray(self, array: Array, dtype: Any = None) -> Array:
         return np.require(to_host(array), dtype or working_dtype(array.dtype), ["C", "A", "E"])
 
+    keep = asarray
+
     def stack(self, volumes: Sequence[Array], dtype: Any) -> Array:
         batch = np.empty((len(volumes), *volumes[0].shape), dtype)
         for slot, volume in zip(batch, volumes, strict=True):
             slot[...] = to_host(volume)
         return batch
+
+    def cut(self, volume: Array, corners: NDArray[np.intp], shape: tuple[int, ...]) -> Array:
+        return np.ascontiguousarray(sliding_window_view(volume, shape)[*corners.T])
 
     survey = staticmethod(levels.survey)
     quantize = staticmethod(levels.quantize)
@@ -61,6 +79,11 @@ class NumpyBackend(Sized):
     histogram = staticmethod(levels.histogram)
     cooccurrence = staticmethod(cooccurrence.count_pairs)
     haralick = staticmethod(haralick.measure)
+    runs = staticmethod(runs.count_runs)
+    neighbourhoods = staticmethod(neighbourhoods.count_neighbourhoods)
+    depths = staticmethod(zones.depths)
+    zones = staticmethod(zones.find_zones)
+    window_sums = staticmethod(windows.window_sums)
     gradient = staticmethod(gradient.gradient)
     denoise = staticmethod(bm3d.denoise)
     elbp = staticmethod(patterns.count_elbp)

@@ -19,6 +19,7 @@ from gpuvoltex.backends.numpy.simd import (
     bits,
     convert,
     from_bits,
+    lane,
     load,
     maximum,
     minimum,
@@ -36,10 +37,10 @@ _EXPONENT_BITS = 0x7F800000
 _MARGINALS = 6
 
 
-def measure(counts: NDArray[Any], mcc: bool) -> NDArray[np.float64]:
+def measure(counts: NDArray[Any], mcc: bool, with_marginals: bool) -> NDArray[np.float64]:
     matrices, levels, _ = counts.shape
     pitch = -(-levels // LANES) * LANES
-    measures = np.full((matrices, len(HARALICK)), np.nan)
+    measures = np.full((matrices, len(HARALICK) + with_marginals * 3 * levels), np.nan)
     cells, marginals = (
         scratch((levels, pitch), np.float64),
         scratch((_MARGINALS, 2 * pitch), np.float64),
@@ -142,12 +143,13 @@ def _measure(
             inverse_roots[k] = 1 / roots[k] if columns[k] > 0 else 0.0
 
         # This pass also leaves p / sqrt(rows columns) in the cells, for `mcc`.
-        energies = covariances = informations = splat(0.0)
+        energies = covariances = informations = largest = splat(0.0)
         for i in range(levels):
             line, inverse_root = advance(pointer(cells), i * pitch), 1 / math.sqrt(rows[i])
             for j in range(spans[2 * i], spans[2 * i + 1], LANES):
                 share, scale = load(line, j) / pairs, load(inverse_roots, j) * inverse_root
                 distance = load(pointer(_LANE_NUMBERS), 0) + j - column_mean
+                largest = maximum(largest, share)
                 energies += share * share
                 covariances += distance * (i - row_mean) * share
                 informations += share * log2(share * scale * scale)
@@ -155,7 +157,7 @@ def _measure(
 
         side = min(height, width)
         information = max(total(informations), 0.0) if side > 1 else 0.0
-        out = advance(pointer(measures), index * len(HARALICK))
+        out = advance(pointer(measures), index * measures.shape[1])
         out[0] = total(energies)
         out[1] = row_entropy + column_entropy - information
         out[2] = total(covariances) / math.sqrt(row_variance * column_variance) if side > 1 else 1.0
@@ -175,3 +177,12 @@ def _measure(
                 if side > 1
                 else 1.0
             )
+        if measures.shape[1] > len(HARALICK):
+            out = advance(out, len(HARALICK))
+            out[0] = 0.0
+            for k in range(LANES):
+                out[0] = max(out[0], lane(largest, k))
+            for k in range(levels):
+                out[1 + k] = differences[k]
+            for k in range(2 * levels - 1):
+                out[1 + levels + k] = sums[k]

@@ -6,7 +6,7 @@ from typing import Any
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from gpuvoltex.backends.numpy.simd import extreme
+from gpuvoltex.backends.numpy.vector_types import extreme
 
 
 def _merging_network(start: int, count: int, stride: int = 1) -> Iterator[tuple[int, int]]:

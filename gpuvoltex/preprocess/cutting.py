@@ -1,0 +1,215 @@
+"""Cutting out each region, preprocessed, with the margin that a descriptor reads."""
+
+import math
+import operator
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from gpuvoltex.core.arrays import Array, beside, namespace, to_host
+from gpuvoltex.core.errors import EmptyRegion, SampleError
+from gpuvoltex.core.paging import is_paged, release, sweep, voxelwise
+from gpuvoltex.core.regions import Box, bounding_box, grown_box, label_boxes, whole_box
+from gpuvoltex.core.slabs import relative
+from gpuvoltex.core.volume import Volume
+from gpuvoltex.preprocess import volumes
+from gpuvoltex.preprocess.resampling import Resampling
+from gpuvoltex.preprocess.resegmentation import Resegmentation
+from gpuvoltex.preprocess.samples import Sample, Source
+from gpuvoltex.texture.features import listed
+
+Region = tuple[int | None, Sample | SampleError]
+"""With its label."""
+
+_MANY_LABELS = 8
+_SMALL_BOX = 2**15
+_SIDE_STEP = 4
+"""Small boxes grow to multiples of this, so that more of them are of one shape."""
+
+
+@dataclass(frozen=True)
+class Preprocessing:
+    """IBSI's steps, in their order."""
+
+    resampling: Resampling | None
+    round_values: bool
+    resegmentation: Resegmentation
+
+    def refined(self, sample: Sample) -> Sample:
+        """The steps that follow resampling."""
+        if self.round_values and sample.values.dtype.kind == "f":
+            rounded = voxelwise(namespace(sample.values).rint, sample.values)
+            sample = replace(sample, values=rounded, source=None)
+        if not self.resegmentation:
+            return sample
+        outline = known_region(sample)
+        region = self.resegmentation.region(sample.values, outline)
+        if not any(region[z].any() for z in sweep(region)):
+            raise EmptyRegion(sample.name, "resegmentation leaves no voxel in the region")
+        return replace(sample, mask=region, outline=outline, source=None)
+
+
+def known_region(sample: Sample) -> Array:
+    """The mask, less the NaN voxels."""
+    known = voxelwise(lambda values: values == values, sample.values)
+    if sample.mask is None:
+        return known
+    return voxelwise(operator.and_, known, beside(known, sample.mask))
+
+
+@dataclass(frozen=True)
+class Cutter:
+    margin: tuple[int, int, int]
+    local: bool
+    """Whether a larger box gives the same features."""
+    preprocessing: Preprocessing
+
+    def whole(self, volume: Volume, name: str) -> Sample:
+        """The volume's one region."""
+        uncut, labels = volumes.checked(volume, name)
+        if labels is None:
+            return self._region(uncut, None, uncut.core)
+        box = volumes.around(labels)
+        if volumes.has_several(labels[box]):
+            raise ValueError(
+                f"the mask has the labels {listed(list(label_boxes(labels[box])))}; choose one, or"
+                " several to merge, with mask_label, or use gpuvoltex.extract for a row each"
+            )
+        return self._region(uncut, labels, box)
+
+    def by_label(self, volume: Volume, name: str) -> Iterable[Region]:
+        """Each label of the mask, unless `mask_label` chooses. Merged labels go by their first."""
+        uncut, labels = volumes.checked(volume, name)
+        if labels is None:
+            return [(None, self.attempt(uncut, None, uncut.core))]
+        box = volumes.around(labels)
+        if not volumes.has_several(labels[box]):
+            chosen = volume.mask_label
+            label = volumes.a_label(labels[box]) if chosen is None else volumes.labels_in(chosen)[0]
+            return [(int(label), self.attempt(uncut, labels, box))]
+        if self.preprocessing.resampling:
+            return list(_Labels(self, uncut, labels, label_boxes(labels)))
+        seen = grown_box(box, self.margin, labels.shape)
+        near = _within(uncut, seen, None, box)
+        regions = _Labels(self, near, labels[seen], label_boxes(labels[seen]))
+        return regions if len(regions.boxes) >= _MANY_LABELS else list(regions)
+
+    def without_nan(self, sample: Sample) -> Sample:
+        """The sample with its NaN voxels out of the region, which may shrink its box."""
+        return self.tightened(replace(sample, mask=known_region(sample), source=None))
+
+    def tightened(self, sample: Sample) -> Sample:
+        """Cut to its region's box and the margin. With no margin, a larger box does no harm."""
+        if sample.mask is None or not any(self.margin):
+            return sample
+        box = volumes.around(sample.mask)
+        seen = grown_box(box, self.margin, sample.values.shape)
+        return _within(replace(sample, outline=None), seen, sample.mask[seen], box)
+
+    def attempt(
+        self,
+        uncut: Sample,
+        labels: Array | None,
+        box: Box,
+        label: int | None = None,
+        grow: bool = False,
+    ) -> Sample | SampleError:
+        try:
+            return self._region(uncut, labels, box, label, grow)
+        except EmptyRegion as empty:
+            return EmptyRegion(uncut.name, empty.cause)  # With no hold on the arrays.
+        except ValueError as error:
+            return SampleError(uncut.name, str(error))
+
+    def _region(
+        self,
+        uncut: Sample,
+        labels: Array | None,
+        box: Box,
+        label: int | None = None,
+        grow: bool = False,
+    ) -> Sample:
+        if self.preprocessing.resampling:
+            sample = self._resampled(self.preprocessing.resampling, uncut, labels, box, label)
+        elif labels is None:
+            sample = uncut
+        else:
+            seen = grown_box(box, self.margin, labels.shape)
+            seen = _of_a_common_shape(seen, labels.shape) if grow else seen
+            mask = voxelwise(
+                lambda part: part != 0 if label is None else part == label, labels[seen]
+            )
+            sample = _within(uncut, seen, mask, box)
+            release(labels)
+        refined = self.preprocessing.refined(sample)
+        return refined if refined.outline is None else self.tightened(refined)
+
+    def _resampled(
+        self,
+        resampling: Resampling,
+        uncut: Sample,
+        labels: Array | None,
+        box: Box,
+        label: int | None,
+    ) -> Sample:
+        grid = resampling.grid(uncut.values.shape, uncut.spacing)
+        seen = grown_box(grid.covering(box), self.margin, grid.shape)
+        values, corner = grid.values(uncut.values, seen), tuple(span.start for span in seen)
+        resampled = Sample(uncut.name, values, None, whole_box(values.shape), corner, grid.spacing)
+        if labels is None:
+            return resampled
+        region = grid.region(labels, seen, label)
+        if (inside := bounding_box(region)) is None:
+            raise EmptyRegion(
+                uncut.name, "the region is too small to keep a voxel after resampling"
+            )
+        seen = grown_box(inside, self.margin, region.shape)
+        return _within(resampled, seen, region[seen], inside)
+
+
+@dataclass(frozen=True)
+class _Labels:
+    """Regions that are cut when their turn comes, so that the scan is held, and sent, just once."""
+
+    cutter: Cutter
+    uncut: Sample
+    labels: Array
+    boxes: dict[int, Box]
+
+    def __iter__(self) -> Iterator[Region]:
+        uncut, labels, grow = self.uncut, to_host(self.labels), False
+        if len(self.boxes) >= _MANY_LABELS and not self.cutter.preprocessing.resampling:
+            values = uncut.values
+            # A larger box might meet an infinity that the label alone would not.
+            grow = self.cutter.local and not (
+                values.dtype.kind == "f"
+                and any((abs(values[z]) == np.inf).any() for z in sweep(values))
+            )
+            if not is_paged(values) and not is_paged(labels):
+                uncut = replace(uncut, source=Source(values, self.labels, uncut.corner))
+        for label, box in self.boxes.items():
+            named = replace(uncut, name=f"{uncut.name}, label {label}", label=label)
+            yield label, self.cutter.attempt(named, labels, box, label, grow)
+
+
+def _of_a_common_shape(box: Box, shape: tuple[int, ...]) -> Box:
+    sides = [span.stop - span.start for span in box]
+    if math.prod(sides) > _SMALL_BOX:
+        return box
+    sides = [min(side + -side % _SIDE_STEP, most) for side, most in zip(sides, shape, strict=True)]
+    starts = (
+        min(span.start, most - side) for span, side, most in zip(box, sides, shape, strict=True)
+    )
+    return tuple(slice(start, start + side) for start, side in zip(starts, sides, strict=True))
+
+
+def _within(whole: Sample, seen: Box, mask: Array | None, core: Box) -> Sample:
+    values = whole.values[seen]
+    if not whole.source and 2 * values.size < whole.values.size and not is_paged(values):
+        values = values.copy()  # A view would keep the whole scan in memory while this waits.
+    release(whole.values)
+    corner = tuple(start + span.start for start, span in zip(whole.corner, seen, strict=True))
+    return replace(
+        whole, values=values, mask=mask, core=tuple(map(relative, core, seen)), corner=corner
+    )

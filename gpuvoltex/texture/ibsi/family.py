@@ -1,0 +1,102 @@
+"""IBSI's eight families as one set of columns, so that they share the levels and the counts."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gpuvoltex.core.constants import NEIGHBOUR_COUNTS
+from gpuvoltex.core.directions import DIRECTIONS
+from gpuvoltex.texture.batch import Batch
+from gpuvoltex.texture.features import listed
+from gpuvoltex.texture.ibsi import first_order, neighbourhoods, pairs, runs, zones
+from gpuvoltex.texture.ibsi.levelled import EACH_DIRECTION, POOLED, Columns, Levelled
+from gpuvoltex.texture.levels import Binning
+from gpuvoltex.texture.matrices import Floats, within_memory
+from gpuvoltex.texture.stack import WORTH_A_THREAD
+
+
+class _Kind(NamedTuple):
+    compute: Callable[[Levelled], Columns]
+    tags: tuple[str, ...]
+    endings: tuple[str, ...] = ("3D",)
+
+
+FAMILIES = {
+    "glcm": _Kind(pairs.pair_features, pairs.TAGS, POOLED),
+    "glrlm": _Kind(runs.run_features, runs.TAGS, POOLED),
+    "glszm": _Kind(zones.zone_features, zones.SIZE_TAGS),
+    "gldzm": _Kind(zones.zone_features, zones.DISTANCE_TAGS),
+    "ngtdm": _Kind(neighbourhoods.neighbourhood_features, neighbourhoods.TONE_TAGS),
+    "ngldm": _Kind(neighbourhoods.neighbourhood_features, neighbourhoods.DEPENDENCE_TAGS),
+    "stats": _Kind(first_order.value_features, first_order.VALUE_TAGS, ("",)),
+    "histogram": _Kind(first_order.level_features, first_order.LEVEL_TAGS, ("",)),
+}
+
+
+@dataclass(frozen=True)
+class IbsiFeatures:
+    families: tuple[str, ...]
+    per_direction: bool
+    bins: Binning
+    margin = (0, 0, 0)
+    local = True
+
+    @property
+    def binning(self) -> Binning | None:
+        return None if self.families == ("stats",) else self.bins
+
+    @cached_property
+    def _names(self) -> list[str]:
+        return [
+            f"{tag}_{ending}".rstrip("_")
+            for _, tags, endings in map(FAMILIES.__getitem__, self.families)
+            for ending in endings + EACH_DIRECTION * (self.per_direction and endings == POOLED)
+            for tag in tags
+        ]
+
+    def columns(self, depth: int) -> list[str]:
+        return list(self._names)
+
+    def compute(self, batch: Batch) -> Floats:
+        voxels, most = math.prod(side + 1 for side in batch.shape), batch.backend.whole_voxels
+        batch.refuse(
+            np.array([voxels > most]),
+            f"IBSI's features need the region's box in memory, and its {voxels:,} voxels are more"
+            f" than the {most:,} that fit; use a mask, patch, resample or a larger max_memory",
+        )
+        levels = int(self.bins.counts(batch).max()) if self.binning else 1
+        cells = len(DIRECTIONS) * levels * max(levels, NEIGHBOUR_COUNTS, *batch.shape)
+        return np.concatenate([self._compute(part) for part in within_memory(batch, cells)])
+
+    def _compute(self, batch: Batch) -> Floats:
+        region = Levelled(batch, self.bins, self.families)
+
+        def run(step: Callable[[Levelled], Columns]) -> Columns:
+            with np.errstate(all="ignore"):  # What is undefined becomes NaN, and is explained.
+                return step(region)
+
+        if set(self.families) - {"stats", "histogram", "glcm"}:
+            _ = region.bordered  # Before the threads part, so that it is made once.
+        steps = dict.fromkeys(FAMILIES[name].compute for name in self.families)
+        each = batch.backend.map if batch.values.size >= WORTH_A_THREAD else map
+        found = {name: row for part in each(run, steps) for name, row in part.items()}
+        features = np.array([found[name] for name in self._names]).T
+        return np.where(np.isfinite(features), features, np.nan)
+
+    def explain(self, undefined: NDArray[np.bool_]) -> str:
+        names = [self._names[number] for number in np.flatnonzero(undefined)]
+        unpaired = [name for name in names if name.startswith(("cm_", "ngt_"))]
+        reasons = []
+        if any("_dir" not in name for name in unpaired):
+            reasons.append("no two voxels of the region touch")
+        elif unpaired:
+            numbers = list(dict.fromkeys(name.rpartition("_dir")[2] for name in unpaired))
+            reasons.append(f"the region has no pair of voxels in direction {listed(numbers, 13)}")
+        if others := names if not unpaired else [n for n in names if n not in unpaired]:
+            reasons.append(f"the formula of {listed(others)} gives no finite number for its values")
+        return "; ".join(reasons)
