@@ -12,6 +12,9 @@ def launch_all() -> None:
     samples = [gv.Volume(volume, volume > 20) for volume in volumes]
     gv.FusedTexture(levels=8, backend="cuda").transform(samples)
     gv.TreeLBP3D(invariant=True, backend="cuda").fit_transform(samples, ["a", "b"])
+    gv.IBSITexture(levels=4, backend="cuda").transform(samples)
+    for levels in (8, 40):  # Counters in shared memory, and beyond it.
+        gv.texture_maps(volumes[0, :3, :5], radius=1, levels=levels, backend="cuda")
     gv.bm3d(rng.random((13, 70)), 0.1, profile="quality", backend="cuda")
     gv.cooccurrence(volumes, 256, distances=[1], backend="cuda")
 

@@ -27,18 +27,22 @@ if TYPE_CHECKING:
     from gpuvoltex.descriptors.transformers import LBP2D as LBP2D
     from gpuvoltex.descriptors.transformers import FusedTexture as FusedTexture
     from gpuvoltex.descriptors.transformers import IBSITexture as IBSITexture
+    from gpuvoltex.io.preview import preview as preview
     from gpuvoltex.io.reading import read as read
+    from gpuvoltex.io.writing import write as write
     from gpuvoltex.learn.classifiers import classifier as classifier
     from gpuvoltex.learn.evaluation import evaluate as evaluate
     from gpuvoltex.learn.model_files import load as load
     from gpuvoltex.learn.model_files import save as save
     from gpuvoltex.learn.novelty import OpenSetClassifier as OpenSetClassifier
+    from gpuvoltex.learn.segmentation import Segmenter as Segmenter
     from gpuvoltex.texture.functions import bm3d as bm3d
     from gpuvoltex.texture.functions import cooccurrence as cooccurrence
     from gpuvoltex.texture.functions import gradient as gradient
     from gpuvoltex.texture.functions import haralick as haralick
     from gpuvoltex.texture.functions import pattern_codes as pattern_codes
     from gpuvoltex.texture.functions import quantize as quantize
+    from gpuvoltex.texture.maps import texture_maps as texture_maps
 
 _EXPORTS = {
     "batch.extraction": "extract",
@@ -49,11 +53,15 @@ _EXPORTS = {
     "core.volume": "Volume",
     "descriptors.transformers": "BM3DELBP3D FusedTexture GLCM3D IBSITexture IGLCM3D LBP2D",
     "descriptors.learned": "DominantLBP3D TreeLBP3D",
+    "io.preview": "preview",
     "io.reading": "read",
+    "io.writing": "write",
     "learn.classifiers": "classifier",
     "learn.evaluation": "evaluate",
     "learn.model_files": "load save",
     "learn.novelty": "OpenSetClassifier",
+    "learn.segmentation": "Segmenter",
+    "texture.maps": "texture_maps",
     "texture.functions": "bm3d cooccurrence gradient haralick pattern_codes quantize",
 }
 _HOMES = {name: module for module, names in _EXPORTS.items() for name in names.split()}

@@ -46,3 +46,23 @@ def awkward_views(volume, folder):
         "unaligned": unaligned.reshape(volume.shape),
         "mapped": np.load(folder / "mapped.npy", mmap_mode="r"),
     }
+
+
+def three_textures(side=48, seed=0):
+    """A volume, its true classes, and two strokes of paint in each. All are equally bright."""
+    from gpuvoltex.datasets.textures import TEXTURES
+
+    rng, parts = np.random.default_rng(seed), []
+    for name in ("fourier_fine", "geometric_small_balls", "interpolated_clouds"):
+        cubes = np.concatenate([TEXTURES[name](rng, side) for _ in range(2)], axis=1)
+        parts.append(128 + 30 * (cubes - cubes.mean()) / cubes.std())
+    volume = np.concatenate(parts, axis=2).clip(0, 255).astype(np.uint8)
+    truth = np.broadcast_to(np.repeat(np.uint8([2, 5, 7]), side), volume.shape)
+    paint, strokes = np.zeros_like(truth), np.s_[side // 3 :: side // 3, :, side // 2 :: side]
+    paint[strokes] = truth[strokes]
+    return volume, truth, paint
+
+
+def away_from_borders(truth, voxels):
+    size = 2 * voxels + 1
+    return ndimage.minimum_filter(truth, size) == ndimage.maximum_filter(truth, size)

@@ -60,7 +60,8 @@ class Checkpoint:
         if identity != (_APPLICATION, _LAYOUT):
             raise OutputError
         run(
-            "CREATE TABLE IF NOT EXISTS later_rows (key, number, facts, features, PRIMARY KEY (key, number))"
+            "CREATE TABLE IF NOT EXISTS later_rows"
+            " (key, number, facts, features, PRIMARY KEY (key, number))"
         )
 
     def note(self, name: str) -> Any:

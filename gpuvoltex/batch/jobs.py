@@ -77,8 +77,11 @@ class Cohort:
         return list(dict.fromkeys(name for job in self.jobs for name in job.cells))
 
 
-def cohort_of(source: Any, options: Mapping[str, Any]) -> Cohort:
-    """`options` are keywords of `read` for every input; a manifest's own cells go before them."""
+def cohort_of(source: Any, options: Mapping[str, Any], searched: bool = False) -> Cohort:
+    """`options` are keywords of `read` for every input; a manifest's own cells go before them.
+
+    If the source was `searched` already, a folder in it is one volume.
+    """
     options = {
         name: value for name, value in options.items() if value is not None and value is not False
     }
@@ -91,7 +94,12 @@ def cohort_of(source: Any, options: Mapping[str, Any]) -> Cohort:
         options["mask"] = _absolute(options["mask"])
     cohort = Cohort()
     for number, item in enumerate(_items(source)):
-        for job in _jobs_of(item, number, options, cohort):
+        found = (
+            [_file_job(item, item, options)]
+            if searched
+            else _jobs_of(item, number, options, cohort)
+        )
+        for job in found:
             if len(cohort.jobs) == MAX_INPUTS:
                 raise ValueError(f"there are more inputs than the limit of {MAX_INPUTS:,}")
             filled = {name: job.cells.get(name) or text for name, text in shown.items()}
@@ -130,8 +138,11 @@ def _jobs_of(item: Any, number: int, options: Mapping[str, Any], cohort: Cohort)
         yield from _jobs_in(path, options)
         return
     for found in volumes_in(path) if path.is_dir() else [path]:
-        shown = os.fspath(item if found == path else found)
-        yield Job(_absolute(found), options, {"path": shown}, shown)
+        yield _file_job(found, item if found == path else found, options)
+
+
+def _file_job(path: Path, shown: str | os.PathLike[str], options: Mapping[str, Any]) -> Job:
+    return Job(_absolute(path), options, {"path": os.fspath(shown)}, os.fspath(shown))
 
 
 def _jobs_in(path: Path, options: Mapping[str, Any]) -> Iterator[Job]:

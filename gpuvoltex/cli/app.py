@@ -11,6 +11,7 @@ from gpuvoltex.cli.demo import demo
 from gpuvoltex.cli.extract import extract
 from gpuvoltex.cli.info import info
 from gpuvoltex.cli.learning import evaluate, train
+from gpuvoltex.cli.maps import maps
 from gpuvoltex.cli.messages import FAILED, WRONG_CALL, say
 from gpuvoltex.cli.options import with_groups
 from gpuvoltex.cli.predict import predict
@@ -23,7 +24,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for _command in (demo, extract, train, predict, evaluate, info):
+for _command in (demo, extract, maps, train, predict, evaluate, info):
     app.command()(with_groups(_command))
 
 

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 import typer
 
 from gpuvoltex.cli.messages import FAILED, counted, say
-from gpuvoltex.cli.options import Describing, Reading, Running
+from gpuvoltex.cli.options import Describing, Patches, Reading, Running
 
 _MOST_FAILURES_SHOWN = 20
 
@@ -19,6 +19,7 @@ def extract(
         typer.Argument(help="Volumes, folders, and CSV or Excel manifests.", show_default=False),
     ],
     describing: Describing,
+    patches: Patches,
     reading: Reading,
     running: Running,
     output: Annotated[
@@ -51,15 +52,19 @@ def extract(
     """
     from gpuvoltex.batch.extraction import Run
     from gpuvoltex.batch.jobs import cohort_of
+    from gpuvoltex.preprocess.patches import Patching
 
     recipe = _descriptor_of(model, describing, running) if model else describing.recipe(running)
     recipe.parts()  # Refuse a wrong setting before starting a cluster.
     if gpus and recipe.backend == "auto":
         recipe.backend = "cuda"
     cohort, wanted = cohort_of(sources, reading.keywords()), _range_in(common_range)
+    patching = Patching.checked(*patches.sizes())
     with (
         _client(scheduler, workers, gpus, running.threads) as client,
-        Run(output, overwrite, wanted, client, not running.quiet).of(cohort, recipe) as result,
+        Run(output, overwrite, wanted, client, not running.quiet, patching).of(
+            cohort, recipe
+        ) as result,
     ):
         if output is None:
             sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]
@@ -78,10 +83,11 @@ def extract(
 def _descriptor_of(model: Path, describing: Describing, running: Running) -> Any:
     from gpuvoltex.learn.lookups import descriptors_in
     from gpuvoltex.learn.model_files import load
+    from gpuvoltex.learn.segmentation import patch_model
 
     if describing != Describing():
         raise ValueError("--model sets the descriptor, so leave out the descriptor's options")
-    if len(found := descriptors_in(load(model))) != 1:
+    if len(found := descriptors_in(patch_model(load(model)))) != 1:
         raise ValueError(f"--model needs a model with one descriptor, and {model} has {len(found)}")
     running.apply_to(found[0])
     return found[0]

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
 import typer
 
 from gpuvoltex.cli.messages import counted, say
-from gpuvoltex.cli.options import Describing, Reading, Running, option_in
+from gpuvoltex.cli.options import Describing, Patches, Reading, Running, option_in
 
 if TYPE_CHECKING:
     from gpuvoltex.learn.examples import Examples
@@ -16,7 +16,8 @@ _learning = option_in("Learning")
 Source = Annotated[
     Path,
     typer.Argument(
-        help="A folder for each class, a manifest, or a table from extract.", exists=True
+        help="A folder for each class, a manifest, a table from extract, or a painted scan.",
+        exists=True,
     ),
 ]
 Overwrite = Annotated[
@@ -46,10 +47,17 @@ class _Lesson(NamedTuple):
     """Takes the examples' samples."""
     descriptor: Any
     """What made those samples from volumes, if that is known and not part of the model."""
+    patches: tuple[Any, ...]
+    """Their size and step, or None."""
 
 
 def _lesson(
-    source: Path, describing: Describing, reading: Reading, learning: Learning, running: Running
+    source: Path,
+    describing: Describing,
+    patches: Patches,
+    reading: Reading,
+    learning: Learning,
+    running: Running,
 ) -> _Lesson:
     from sklearn.pipeline import make_pipeline
 
@@ -62,14 +70,26 @@ def _lesson(
     model: Any = gv.classifier(learning.classifier, learning.engine, random_state=learning.seed)
     settings = vars(describing.recipe(running))
     descriptor = DESCRIPTORS[describing.descriptor](**settings)
+    sizes = patches.sizes()
     if examples := from_file(source):
-        if describing != Describing() or reading != Reading():
+        if (describing, patches, reading) != (Describing(), Patches(), Reading()):
             raise ValueError(
-                f"{source} holds features already, so descriptor and reading options do not apply"
+                f"{source} holds features already, so options that make them do not apply"
             )
         descriptor = examples.provenance and descriptor_from(examples.provenance)
         if descriptor and not descriptor.makes(list(examples.samples)):
             descriptor = None  # Some columns were dropped since.
+        if descriptor and examples.provenance:
+            sizes = examples.provenance["settings"].get("patch"), None
+    elif any(sizes):
+        if descriptor.learns:
+            descriptor.set_params(random_state=learning.seed)
+        model, descriptor = make_pipeline(descriptor, model), None
+        scans = sources.painted_or_labelled(
+            sources.labelled_cohort(source, reading), learning.target, learning.group
+        )
+        segmenter = gv.Segmenter(model, *sizes, random_state=learning.seed)
+        examples = segmenter.examples(scans.samples, scans.labels, scans.groups)
     else:
         cohort = sources.labelled_cohort(source, reading)
         examples = sources.unread(cohort).labelled(learning.target, learning.group)
@@ -83,19 +103,21 @@ def _lesson(
             examples = sources.described(cohort, descriptor, not running.quiet)
     if hasattr(examples.samples, "columns"):
         sources.complete(examples)
-    examples = examples.labelled(learning.target, learning.group)
+        examples = examples.labelled(learning.target, learning.group)
     if examples.grouped_by:
         say(f'Splits keep each "{examples.grouped_by}" on one side.')
     return _Lesson(
         examples,
         gv.OpenSetClassifier(model, random_state=learning.seed) if learning.novelty else model,
         descriptor,
+        sizes,
     )
 
 
 def train(
     source: Source,
     describing: Describing,
+    patches: Patches,
     reading: Reading,
     learning: Learning,
     running: Running,
@@ -108,11 +130,14 @@ def train(
     overwrite: Overwrite = False,
 ) -> None:
     """Evaluate a model on labelled volumes, train it on them all, and save it."""
+    from sklearn.base import clone
     from sklearn.pipeline import make_pipeline
 
     from gpuvoltex.core.labels import checked_column, encoded
+    from gpuvoltex.learn import blocks
     from gpuvoltex.learn.evaluation import Splitting, evaluate_examples
     from gpuvoltex.learn.model_files import is_model, save
+    from gpuvoltex.learn.segmentation import Segmenter
     from gpuvoltex.learn.splits import fit_in_groups
 
     if output.exists() and not overwrite and not is_model(output):
@@ -120,7 +145,9 @@ def train(
             f"{output} is not a gpuvoltex model; choose another output, or use --overwrite"
         )
     output.parent.mkdir(parents=True, exist_ok=True)
-    examples, model, descriptor = _lesson(source, describing, reading, learning, running)
+    examples, model, descriptor, sizes = _lesson(
+        source, describing, patches, reading, learning, running
+    )
     count = len(examples.samples)
     classes, labels = encoded(examples.labels, count, examples.names)
     groups = (
@@ -129,21 +156,25 @@ def train(
         else checked_column(examples.groups, count, "group", examples.names)
     )
     if score:
-        print(
-            evaluate_examples(
-                model, examples, Splitting(random_state=learning.seed), not running.quiet
-            )
-        )
+        splitting = Splitting(random_state=learning.seed)
+        try:
+            print(evaluate_examples(model, examples, splitting, not running.quiet))
+        except blocks.TooClose as error:
+            say(f"warning: the model is not validated: {error}")
+    if groups is None and examples.places is not None:
+        groups = blocks.groups_of(examples.places, labels)
     # Behind a descriptor the features come as a bare array, so only a model with none keeps names.
     samples = examples.samples.to_numpy() if descriptor else examples.samples
     model = fit_in_groups(model, samples, classes[labels], groups)
-    save(make_pipeline(descriptor, model) if descriptor else model, output)
+    model = make_pipeline(descriptor, model) if descriptor else model
+    save(Segmenter(clone(model), *sizes).adopt(model) if any(sizes) else model, output)
     say(f"{output}: {len(classes)} classes, from {counted(count, 'sample')}")
 
 
 def evaluate(
     source: Source,
     describing: Describing,
+    patches: Patches,
     reading: Reading,
     learning: Learning,
     running: Running,
@@ -171,7 +202,7 @@ def evaluate(
     }
     for name, marker in markers.items() if output and not overwrite else ():
         check_free(Path(output or "") / name, marker)
-    examples, model, _ = _lesson(source, describing, reading, learning, running)
+    examples, model, *_ = _lesson(source, describing, patches, reading, learning, running)
     found = evaluate_examples(
         model, examples, Splitting(folds, repeats, test_size, learning.seed), not running.quiet
     )

@@ -22,6 +22,8 @@ def option_in(panel: str) -> Callable[..., Any]:
 
 
 _describing = option_in("Descriptor")
+_grey = option_in("Grey scale")
+_patching = option_in("Patches")
 _reading = option_in("Reading")
 _running = option_in("Running")
 
@@ -31,7 +33,7 @@ def _flag(name: str) -> str:
 
 
 def _numbers(text: str, name: str) -> tuple[int, ...]:
-    parts = text.replace(",", " ").split()
+    parts = words_in(text)
     if not parts or not all(part.isdecimal() for part in parts):
         raise ValueError(f'{_flag(name)} takes whole numbers such as 1,2, not "{text}"')
     return tuple(map(int, parts))
@@ -45,31 +47,52 @@ def _sizes(text: str) -> Any:
     return sizes[0] if len(sizes) == 1 else tuple(sizes)
 
 
+def words_in(text: str) -> tuple[str, ...]:
+    return tuple(text.replace(",", " ").split())
+
+
 @dataclass
-class Describing:
+class GreyScale:
+    levels: Annotated[int | None, _grey("Grey levels, up to 1,024. Default 32.")] = None
+    bin_width: Annotated[float | None, _grey("Bins of this width, in place of --levels.")] = None
+    value_range: Annotated[Pair, _grey("One grey scale for all inputs.", metavar="LO HI")] = None
+    percentiles: Annotated[
+        Pair, _grey("A grey scale between each region's percentiles.", metavar="LO HI")
+    ] = None
+
+
+@dataclass
+class Describing(GreyScale):
     descriptor: Annotated[
         str,
         _describing(
-            "fused (the default), glcm, iglcm, bm3delbp, lbp2d, tree or dominant.",
+            "fused (the default), glcm, iglcm, bm3delbp, lbp2d, ibsi, tree or dominant.",
             "--descriptor",
             "-d",
         ),
     ] = "fused"
-    levels: Annotated[int | None, _describing("Grey levels, up to 1,024. Default 32.")] = None
-    bin_width: Annotated[float | None, _describing("Bins of this width, in place of --levels.")] = (
-        None
-    )
-    value_range: Annotated[Pair, _describing("One grey scale for all inputs.", metavar="LO HI")] = (
-        None
-    )
-    percentiles: Annotated[
-        Pair, _describing("A grey scale between each region's percentiles.", metavar="LO HI")
-    ] = None
     resample: Annotated[
         str | None, _describing("A voxel size in mm, or z,y,x with - to keep an axis.")
     ] = None
     interpolation: Annotated[
         str | None, _describing("Of --resample: linear (the default) or cubic.")
+    ] = None
+    round_values: Annotated[
+        bool | None, _describing("Then round to whole numbers, as suits CT.", "--round-values")
+    ] = None
+    resegment: Annotated[
+        Pair,
+        _describing("Keep only voxels with such values; inf leaves an end open.", metavar="LO HI"),
+    ] = None
+    outliers: Annotated[
+        float | None, _describing("Keep only voxels within this many deviations of the mean.")
+    ] = None
+    families: Annotated[
+        str | None,
+        _describing("Of ibsi. Default glcm,glrlm,glszm,gldzm,ngtdm,ngldm,stats,histogram."),
+    ] = None
+    per_direction: Annotated[
+        bool | None, _describing("Of ibsi: each direction's values too.", "--per-direction")
     ] = None
     distances: Annotated[str | None, _describing("Of the pairs. Default 1,2.")] = None
     radii: Annotated[str | None, _describing("Of the patterns. Default 2,4, or 1 in 3-D.")] = None
@@ -104,17 +127,36 @@ class Describing:
                 value = _numbers(value, name)
             elif name == "resample":
                 value = _sizes(value)
-            elif name == "planes":
-                value = tuple(value.replace(",", " ").split())
+            elif name in ("planes", "families"):
+                value = words_in(value)
             setattr(recipe, name, value)
         running.apply_to(recipe)
         return recipe
 
 
 @dataclass
+class Patches:
+    patch: Annotated[str | None, _patching("Walk each scan in patches of this side, or z,y,x.")] = (
+        None
+    )
+    step: Annotated[
+        str | None, _patching("Between them. Default the patch in extract, and else half of it.")
+    ] = None
+
+    def sizes(self) -> tuple[Any, ...]:
+        patch, step = (text and _numbers(text, name) for name, text in vars(self).items())
+        return tuple(sides[0] if sides and len(sides) == 1 else sides for sides in (patch, step))
+
+
+@dataclass
 class Reading:
     mask: Annotated[
-        str | None, _reading("A mask for every input; each label gets a row.", "--mask", "-m")
+        str | None,
+        _reading(
+            "A mask for every input. Each label is a row, or with train --patch a class.",
+            "--mask",
+            "-m",
+        ),
     ] = None
     mask_label: Annotated[
         str | None, _reading("The one label to use, or several to merge, as 1,2.")
@@ -149,11 +191,14 @@ class Running:
     ] = None
     quiet: Annotated[bool, _running("Show no progress.", "--quiet", "-q")] = False
 
-    def apply_to(self, recipe: "Recipe") -> None:
+    def set_threads(self) -> None:
         from gpuvoltex.core.threads import set_num_threads
 
         if self.threads:
             set_num_threads(self.threads)
+
+    def apply_to(self, recipe: "Recipe") -> None:
+        self.set_threads()
         recipe.backend, recipe.max_memory = self.backend, self.max_memory
 
 

@@ -2,32 +2,46 @@
 
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
-import pandas
 
 from gpuvoltex.batch.extraction import Run
 from gpuvoltex.batch.jobs import Cohort, cohort_of
+from gpuvoltex.batch.rows import OK
 from gpuvoltex.cli.messages import say
 from gpuvoltex.cli.options import Reading
 from gpuvoltex.core.errors import SampleError
+from gpuvoltex.core.labels import checked_column
 from gpuvoltex.datasets import load_folders
 from gpuvoltex.descriptors.recipes import Recipe
+from gpuvoltex.io.formats import format_of
 from gpuvoltex.learn.examples import Examples, from_frame
 from gpuvoltex.learn.features import matrix_of
 
 
 def labelled_cohort(source: Path, reading: Reading) -> Cohort:
     """A manifest's, or that of a folder of classes, whose names make a `label` column."""
-    if not source.is_dir():
+    if not source.is_dir() or (reading.mask and format_of(source)):
         return cohort_of(source, reading.keywords())
-    jobs = [
-        replace(job, cells={**job.cells, "label": folder.name})
-        for folder in dict.fromkeys(source / name for name in load_folders(source).labels)
-        for job in cohort_of(folder, reading.keywords()).jobs
-    ]
-    return Cohort(jobs)
+    found = load_folders(source)
+    jobs = cohort_of(found.volumes, reading.keywords(), searched=True).jobs
+    labels = found.labels.tolist()
+    return Cohort(
+        [
+            replace(job, cells={**job.cells, "label": label})
+            for job, label in zip(jobs, labels, strict=True)
+        ]
+    )
+
+
+def painted_or_labelled(cohort: Cohort, target: str, group: str | None) -> Examples:
+    """Scans whose labels are None unless a column gives each one class."""
+    scans = unread(cohort)
+    if target.casefold() in map(str.casefold, scans.columns) or target != "label":
+        scans = scans.labelled(target, group)
+        checked_column(scans.labels, len(cohort.jobs), "label", scans.names)
+        return scans
+    return scans.labelled([None] * len(cohort.jobs), group)
 
 
 def unread(cohort: Cohort) -> Examples:
@@ -44,11 +58,12 @@ def described(cohort: Cohort, recipe: Recipe, progress: bool) -> Examples:
     return from_frame(table, "the source")
 
 
-def complete(examples: Examples) -> Examples:
+def complete(examples: Examples) -> None:
     """Learning leaves out no sample in silence."""
-    statuses: Any = examples.columns.get("extraction_status", ())
-    for row in np.flatnonzero(pandas.isna(examples.samples).any(axis=1)).tolist():
-        if statuses and statuses[row] != "ok":
-            raise SampleError(examples.names[row], f"it has NaN features: {statuses[row]}")
-    matrix_of(examples.samples, examples.names)
-    return examples
+    try:
+        matrix_of(examples.samples, examples.names)
+    except SampleError as error:
+        first = np.isfinite(examples.samples).all(axis=1).argmin()
+        if (status := examples.columns["extraction_status"][first]) == OK:
+            raise
+        raise SampleError(error.sample, f"it has NaN features: {status}") from None

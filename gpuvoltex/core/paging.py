@@ -10,7 +10,7 @@ import mmap
 import shutil
 import tempfile
 import weakref
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -54,20 +54,30 @@ def sweep(*volumes: Array, axis: int = 0) -> Iterator[slice]:
         release(*volumes)
 
 
-def spool(shape: tuple[int, ...], tiles: Iterable[Tile]) -> NDArray[Any]:
+def spool(shape: Sequence[int], tiles: Iterable[Tile]) -> NDArray[Any]:
     """A read-only map of a new scratch file, which goes when the last view of it does."""
+    return spool_several(shape, ((z, y, [block]) for z, y, block in tiles))[0]
+
+
+def spool_several(
+    shape: Sequence[int], tiles: Iterable[tuple[int, int, Sequence[NDArray[Any]]]]
+) -> list[NDArray[Any]]:
+    """Each tile has a block of every volume. They lie one after another in one file."""
     with contextlib.ExitStack() as cleanup:
         file = cleanup.enter_context(tempfile.NamedTemporaryFile(prefix="gpuvoltex-"))
         check_room(math.prod(shape))
-        for z, y, block in tiles:
-            dtype = block.dtype
-            for plane, rows in enumerate(np.ascontiguousarray(block), start=z):
-                file.seek((plane * shape[1] + y) * shape[2] * dtype.itemsize)
-                file.write(rows.data)
+        for z, y, blocks in tiles:
+            count, dtype = len(blocks), blocks[0].dtype
+            if z == y == 0:
+                check_room(count * math.prod(shape) * dtype.itemsize)
+            for number, block in enumerate(blocks):
+                for plane, rows in enumerate(np.ascontiguousarray(block), number * shape[0] + z):
+                    file.seek((plane * shape[1] + y) * shape[2] * dtype.itemsize)
+                    file.write(rows.data)
         file.flush()
-        volume = np.memmap(file, dtype, "r", shape=shape)
-        weakref.finalize(volume, cleanup.pop_all().close)
-    return volume
+        volumes = np.memmap(file, dtype, "r", shape=(count, *shape))
+        weakref.finalize(volumes, cleanup.pop_all().close)
+    return list(volumes)
 
 
 def check_room(size: int) -> None:

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any
 
 from gpuvoltex.core.arrays import as_array, on_device
@@ -49,26 +50,38 @@ def items_of(volumes: Any) -> list[Any]:
     return list(volumes)
 
 
+@contextmanager
+def named_volume(
+    number: int, item: Any, max_memory: int | str | None
+) -> Iterator[tuple[str, Volume]]:
+    """Read the item if it is a file. An error in reading it, or in the block, names it."""
+    name = f"sample {number}"
+    try:
+        if isinstance(item, str | os.PathLike):
+            name = f"{name} ({item})"
+            item = read(item, max_memory=max_memory)
+        elif isinstance(item, Unread):
+            name = item.name
+            item = item.load(max_memory)
+        yield name, item if isinstance(item, Volume) else Volume(item)
+    except TypeError as error:
+        raise TypeError(f"{name}: {error}") from None
+    except ValueError as error:
+        kind = EmptyRegion if isinstance(error, EmptyRegion) else SampleError
+        raise kind(name, getattr(error, "cause", str(error))) from None
+
+
 def samples_of(items: list[Any], pipeline: Pipeline) -> Iterator[Sample | EmptyRegion]:
     """Files are read ahead, on the pool's threads."""
 
     def prepare(numbered: tuple[int, Any]) -> Sample | EmptyRegion:
-        number, item = numbered
-        name = f"sample {number}"
-        if isinstance(item, Patch):
-            return item.sample(pipeline.cutter, pipeline.grey_scale)
+        if isinstance(patch := numbered[1], Patch):
+            return patch.sample(pipeline.cutter, pipeline.grey_scale)
         try:
-            if isinstance(item, str | os.PathLike):
-                name, item = f"{name} ({item})", read(item, max_memory=pipeline.max_memory)
-            elif isinstance(item, Unread):
-                name, item = item.name, item.load(pipeline.max_memory)
-            return pipeline.cutter.whole(item if isinstance(item, Volume) else Volume(item), name)
+            with named_volume(*numbered, pipeline.max_memory) as (name, volume):
+                return pipeline.cutter.whole(volume, name)
         except EmptyRegion as empty:
-            return EmptyRegion(name, empty.cause)
-        except TypeError as error:
-            raise TypeError(f"{name}: {error}") from None
-        except ValueError as error:
-            raise SampleError(name, getattr(error, "cause", str(error))) from None
+            return EmptyRegion(empty.sample, empty.cause)
 
     files = any(isinstance(item, str | os.PathLike | Unread) for item in items)
     readers = min(free_threads(), MOST_READERS) if files else 1

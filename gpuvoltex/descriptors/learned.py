@@ -1,6 +1,5 @@
 """The descriptors that learn which 3-D patterns to count (Bhatia, Kale and Peng, 2019)."""
 
-from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -15,18 +14,10 @@ from gpuvoltex.core.words import MAX_WORDS, Vocabulary
 from gpuvoltex.descriptors.base import Descriptor
 from gpuvoltex.descriptors.inputs import items_of, samples_of
 from gpuvoltex.descriptors.pipeline import Pipeline
-from gpuvoltex.descriptors.recipes import DominantRecipe, Recipe, TreeRecipe, WordRecipe
+from gpuvoltex.descriptors.recipes import DominantRecipe, TreeRecipe, WordRecipe
 from gpuvoltex.texture.features import Family
 from gpuvoltex.texture.vocabularies import Codes, dominant_words, tree_words
 from gpuvoltex.texture.word_features import CodeSample
-
-
-@dataclass(kw_only=True, eq=False, repr=False)
-class _Sampling(Recipe):
-    samples: list[Family]
-
-    def parts(self) -> list[Family]:
-        return self.samples
 
 
 class _Learned(WordRecipe, Descriptor):
@@ -38,7 +29,7 @@ class _Learned(WordRecipe, Descriptor):
         size = max(whole_number("n_codes", self.n_codes) // len(items), 1)
         seed = int(check_random_state(self.random_state).randint(2**31 - 1))
         samples: list[Family] = [CodeSample(r, bool(self.invariant), size, seed) for r in radii]
-        pipeline = Pipeline(_Sampling(**self.shared(), samples=samples))
+        pipeline = Pipeline(self, samples)
         drawn = np.full((len(items), len(radii) * size), np.nan)
         for row, outcome in zip(drawn, pipeline.describe(samples_of(items, pipeline)), strict=True):
             if isinstance(outcome, EmptyRegion):

@@ -19,6 +19,7 @@ from gpuvoltex.preprocess.resampling import Resampling
 from gpuvoltex.preprocess.resegmentation import Resegmentation
 from gpuvoltex.preprocess.samples import Sample
 from gpuvoltex.texture.batch import Batch
+from gpuvoltex.texture.features import Family
 from gpuvoltex.texture.levels import CROWDED, crowded
 from gpuvoltex.texture.stack import Stack
 
@@ -46,12 +47,13 @@ Numbered = list[tuple[int, Sample | SampleError]]
 class Pipeline:
     """A recipe with its settings checked and its backend chosen."""
 
-    def __init__(self, recipe: Recipe) -> None:
-        self.families = recipe.parts()
+    def __init__(self, recipe: Recipe, families: list[Family] | None = None) -> None:
+        """`families` stand in for the recipe's own."""
+        self.families = recipe.parts() if families is None else families
         self.grey_scale = grey_scale(recipe.value_range, recipe.percentiles)
         self.backend = backends.select(recipe.backend, recipe.max_memory)
         self.max_memory = recipe.max_memory
-        z, y, x = map(max, zip(*(family.margin for family in self.families), strict=True))
+        z, y, x = np.max([(0, 0, 0), *(family.margin for family in self.families)], axis=0).tolist()
         preprocessing = Preprocessing(
             Resampling.checked(recipe.resample, recipe.interpolation),
             bool(recipe.round_values),

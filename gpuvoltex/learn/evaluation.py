@@ -19,11 +19,13 @@ from gpuvoltex.core.errors import SampleError
 from gpuvoltex.core.labels import checked_column, encoded
 from gpuvoltex.core.threads import threaded_map
 from gpuvoltex.descriptors.inputs import items_of
+from gpuvoltex.learn import blocks
 from gpuvoltex.learn.classifiers import class_scores
 from gpuvoltex.learn.examples import Examples, from_frame, is_extracted
 from gpuvoltex.learn.features import Floats
 from gpuvoltex.learn.lookups import computed_once, descriptors_in
 from gpuvoltex.learn.plots import confusion_picture
+from gpuvoltex.learn.segmentation import Segmenter
 from gpuvoltex.learn.splits import Indices, Split, fit_in_groups, folds, taken
 
 METRICS = ["accuracy", "precision", "recall", "auc"]
@@ -105,7 +107,9 @@ def evaluate(
 
     Parameters
     ----------
-    model : a classifier, or a pipeline that ends in one
+    model : a classifier, a pipeline that ends in one, or a `Segmenter`
+        Patches, a Segmenter's or a table's, are split by scan or else by spatial block, and none
+        that is trained on overlaps one that is tested.
     X : what the model takes, or a table from `extract`
         Of such a table only the features are used. `y` and `groups` may then name its columns,
         and by default are ``label``, and ``subject`` or ``group``.
@@ -118,7 +122,9 @@ def evaluate(
     repeats, test_size, random_state
     progress : bool
     """
-    if is_extracted(X):
+    if isinstance(model, Segmenter):
+        model, examples = model.estimator, model.examples(X, y, groups)
+    elif is_extracted(X):
         examples = from_frame(X, "the table").labelled(y, groups)
     else:
         on_volumes = descriptors_in(model) or np.ndim(X[0] if isinstance(X, list) else X) not in (
@@ -180,6 +186,22 @@ class Splitting:
                 )
         return splits, method
 
+    def of_patches(
+        self, labels: Indices, classes: NDArray[Any], groups: NDArray[Any] | None, places: Floats
+    ) -> tuple[list[Split], str, NDArray[Any]]:
+        unit = "group"
+        if groups is None:
+            if np.bincount(labels).min() < 2:
+                raise blocks.TooClose
+            unit = "scan" if blocks.in_several_scans(places, labels) else "spatial block"
+            groups = blocks.groups_of(places, labels)
+        splits, method = self.of(labels, classes, groups)
+        apart = blocks.kept_apart(splits, places, labels)
+        method = f"{method.replace('group', unit)}, with no overlap"
+        if lost := len(splits) - len(apart):
+            method += f"; {lost} skipped, for leaving a class nothing to train on"
+        return apart, method, groups
+
 
 def evaluate_examples(
     model: Any, examples: Examples, splitting: Splitting, progress: bool
@@ -192,7 +214,10 @@ def evaluate_examples(
     groups = (
         None if examples.groups is None else checked_column(examples.groups, len(X), "group", names)
     )
-    splits, method = splitting.of(labels, classes, groups)
+    if examples.places is None:
+        splits, method = splitting.of(labels, classes, groups)
+    else:
+        splits, method, groups = splitting.of_patches(labels, classes, groups, examples.places)
     model, y = computed_once(model, X), classes[labels]
 
     def run(split: Split) -> Any:

@@ -10,12 +10,14 @@ import numpy as np
 import pandas
 
 from gpuvoltex.batch.output import provenance_of
-from gpuvoltex.batch.table import PROVENANCE_KEY, as_typed
+from gpuvoltex.batch.table import PATCH_COLUMNS, PROVENANCE_KEY, as_typed
 from gpuvoltex.io import manifests
 from gpuvoltex.texture.features import listed
+from gpuvoltex.texture.ibsi.first_order import LEVEL_TAGS, VALUE_TAGS
 
 _FEATURE = re.compile(
     r"(glcm|gmcm|aacm|eacm)_\w+_d\d+_(mean|std)|elbp_r\d+_\w+|lbp_z\d+_\d|(tree|dominant)_(r\d+_)?(leaf)?\d+"
+    r"|(cm|rlm|szm|dzm|ngt|ngl)_\w+_3D\w*|" + "|".join(VALUE_TAGS + LEVEL_TAGS)
 )
 _GROUP_COLUMNS = ("subject", "group")
 _STATUS = "extraction_status"
@@ -31,6 +33,8 @@ class Examples:
     """All that is known of each sample but its features."""
     provenance: dict[str, Any] | None = None
     grouped_by: str | None = None
+    places: Any = None
+    """Of samples that are patches, as `blocks` takes them."""
 
     def labelled(self, target: Any, group: Any) -> "Examples":
         """Each may be a column's name. Rows of one scan stay together even with no group column."""
@@ -48,7 +52,8 @@ class Examples:
             for name in _GROUP_COLUMNS
             if name in by_key and name != str(target).casefold()
         ]
-        usual += ["path"] * (len(set(paths)) < len(paths) == len(self.samples))
+        if self.places is None and len(set(paths)) < len(paths) == len(self.samples):
+            usual.append("path")
         name = self._column(group) if group else usual[0] if usual else None
         return replace(self, labels=labels, groups=name and self.columns[name], grouped_by=name)
 
@@ -81,7 +86,15 @@ def from_frame(table: Any, source: str) -> Examples:
     names = [
         path if isinstance(path, str) and path else f"sample {n}" for n, path in enumerate(paths)
     ]
-    return Examples(numbers, None, None, names, columns, provenance)
+    places = _places(table, paths, provenance) if PATCH_COLUMNS.keys() <= columns.keys() else None
+    return Examples(numbers, None, None, names, columns, provenance, places=places)
+
+
+def _places(table: Any, paths: Sequence[Any], provenance: dict[str, Any] | None) -> Any:
+    """Without its size, any two patches of one scan might overlap."""
+    size = provenance["settings"].get("patch", np.inf) if provenance else np.inf
+    corners = table[list(PATCH_COLUMNS)].replace("", np.nan).astype(float).fillna(0) / size
+    return np.column_stack([pandas.factorize(np.array(paths, str))[0], corners])
 
 
 def from_file(path: Path) -> Examples | None:

@@ -21,7 +21,8 @@ class Lookup(TransformerMixin, BaseEstimator):
         self._places = {id(item): place for place, item in enumerate(items)}
 
     def __sklearn_clone__(self) -> Self:
-        return self
+        """It shares the rows. It is not `self`, since a pipeline marks its steps as it fits."""
+        return copy.copy(self)
 
     def __sklearn_is_fitted__(self) -> bool:
         return True
@@ -60,6 +61,12 @@ def descriptors_in(model: Any) -> list[Descriptor]:
     found: list[Descriptor] = []
     with_descriptors(model, found.append)
     return found
+
+
+def given_rows(model: Any, tables: Sequence[Floats]) -> tuple[Any, list[object]]:
+    """The model with each descriptor's rows in its place, and samples that stand for them."""
+    stand_ins, remaining = [object() for _ in tables[0]], iter(tables)
+    return with_descriptors(model, lambda _: Lookup(stand_ins, next(remaining), ())), stand_ins
 
 
 def computed_once(model: Any, items: list[Any]) -> Any:

@@ -16,6 +16,7 @@ from gpuvoltex.core.files import replaced
 from gpuvoltex.descriptors.catalogue import DESCRIPTORS
 from gpuvoltex.learn.classifiers import Classifier
 from gpuvoltex.learn.novelty import OpenSetClassifier
+from gpuvoltex.learn.segmentation import Segmenter
 
 FORMAT, FORMAT_VERSION = "gpuvoltex model", 1
 _DESCRIPTION = "model.json"
@@ -23,6 +24,7 @@ _KINDS = {
     **DESCRIPTORS,
     "classifier": Classifier,
     "open set": OpenSetClassifier,
+    "segmenter": Segmenter,
     "pipeline": Pipeline,
     "union": FeatureUnion,
 }
@@ -35,9 +37,9 @@ _FITTED = re.compile(r"[a-z][a-z_]*_")
 def save(model: Any, path: str | os.PathLike[str]) -> None:
     """Write a fitted model, whole or not at all.
 
-    It may be made of gpuvoltex's descriptors, `classifier` and `OpenSetClassifier`, in
-    scikit-learn's `Pipeline` and `FeatureUnion`. The backend and the engine are not saved, so it
-    loads on any machine.
+    It may be made of gpuvoltex's descriptors, `classifier`, `OpenSetClassifier` and `Segmenter`,
+    with scikit-learn's `Pipeline` and `FeatureUnion`. The backend and the engine are not saved, so
+    it loads on any machine.
     """
     arrays: list[Any] = []
     described = {

@@ -1,4 +1,4 @@
-"""Walking a scan in patches. It is preprocessed once, and each patch is then a volume of its own."""
+"""Walking a scan in patches. It is preprocessed once; each patch is then a volume of its own."""
 
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace

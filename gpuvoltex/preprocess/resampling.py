@@ -67,13 +67,16 @@ class Grid:
     def covering(self, box: Box) -> Box:
         """All that the voxels of this box of the source may reach."""
         ends = np.array([(span.start - 1, span.stop) for span in box]).T
-        first, last = (ends - self.starts) / self.steps
+        first, last = self.from_source(ends)
         return grown_box(
             tuple(map(slice, map(math.floor, first), map(math.ceil, last))), (1, 1, 1), self.shape
         )
 
     def to_source(self, indices: NDArray[Any], axis: int) -> NDArray[np.float64]:
         return self.starts[axis] + indices * self.steps[axis]
+
+    def from_source(self, voxels: NDArray[Any]) -> NDArray[np.float64]:
+        return (voxels - self.starts) / self.steps
 
     def values(self, source: Array, box: Box) -> Array:
         def part(values: Array, sample: _Sampler) -> Array:
@@ -161,7 +164,7 @@ def linear(values: Array, places: NDArray[np.float64], axis: int) -> Array:
     return result
 
 
-def _cubic(values: Array, places: NDArray[np.float64], axis: int) -> NDArray[np.float64]:
+def _cubic(values: Array, places: NDArray[np.float64], axis: int) -> Array:
     from scipy import ndimage
 
     first = math.floor(places[0]) - _SPLINE_REACH

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from gpuvoltex.texture.batch import Batch
 from gpuvoltex.texture.levels import Binning
+from gpuvoltex.texture.matrices import Floats
 
 
 class Family(Protocol):
@@ -28,7 +29,7 @@ class Family(Protocol):
     def columns(self, depth: int) -> list[str]:
         """Their names, for volumes of this many slices."""
 
-    def compute(self, batch: Batch) -> NDArray[np.float64]:
+    def compute(self, batch: Batch) -> Floats:
         """(n, columns), on the host."""
 
     def explain(self, undefined: NDArray[np.bool_]) -> str:

@@ -8,6 +8,7 @@ import numpy as np
 
 from gpuvoltex import backends
 from gpuvoltex.core.arrays import Array, as_array, check_sides, namespace, on_device, to_host
+from gpuvoltex.core.paging import voxelwise
 from gpuvoltex.core.regions import as_labels, whole_box
 from gpuvoltex.core.slabs import split
 from gpuvoltex.texture.stack import Stack
@@ -19,8 +20,16 @@ Piece = tuple[slice, Sequence[Array]]
 class Operands:
     """An array whose last `ndim` axes are one item, and whose leading axes are a batch."""
 
-    def __init__(self, data: Any, mask: Any, backend: str, noun: str, ndim: int = 3) -> None:
-        self.backend = backends.select(backend)
+    def __init__(
+        self,
+        data: Any,
+        mask: Any,
+        backend: str,
+        noun: str,
+        ndim: int = 3,
+        max_memory: int | str | None = None,
+    ) -> None:
+        self.backend = backends.select(backend, max_memory)
         array = as_array(data, f"the {noun}")
         if array.ndim < 2:
             raise ValueError(f"the {noun} must have 2 axes or more, not the shape {array.shape}")
@@ -39,14 +48,20 @@ class Operands:
         """One mask may serve the whole batch."""
         item = self.shape[len(self.leading) :]
         labels = as_labels(mask, item if as_array(mask, "the mask").shape == item else self.shape)
-        region = labels.astype(bool, copy=False).reshape(-1, *sides)
+        if labels.dtype != bool:
+            labels = voxelwise(lambda part: part != 0, labels) if labels.ndim == 3 else labels != 0
+        region = labels.reshape(-1, *sides)
         return namespace(region).broadcast_to(region, self.values.shape)
+
+    def swap_leading_sides(self) -> None:
+        self.values = self.values.swapaxes(1, 2)
+        self._mask = None if self._mask is None else self._mask.swapaxes(1, 2)
 
     def _name(self, index: int) -> str:
         place = ", ".join(str(n) for n in np.unravel_index(index, self.leading or (1,)))
         return f"{self._noun} {place}" if self.leading else f"the {self._noun}"
 
-    def _stack(self, items: slice) -> Stack:
+    def stack(self, items: slice) -> Stack:
         values = self.values[items]
         mask = None if self._mask is None else self._mask[items]
         if values.size <= self.backend.resident_voxels:
@@ -73,7 +88,7 @@ class Operands:
         results = [self._xp.empty((count, *shape), dtype) for shape, dtype in outputs]
 
         def fill(items: slice) -> None:
-            for place, parts in function(self._stack(items)):
+            for place, parts in function(self.stack(items)):
                 for index, part in enumerate(parts):
                     here = self._xp.asarray(part) if on_device(results[index]) else to_host(part)
                     if here.shape == results[index].shape:

@@ -77,3 +77,10 @@ def test_a_label_that_vanishes_costs_only_its_row():
 def test_refusals(spacing, resample, message):
     with pytest.raises(ValueError, match=message):
         gv.GLCM3D(resample=resample).transform([gv.Volume(VOLUME, spacing=spacing)])
+
+
+@pytest.mark.parametrize("interpolation", ["linear", "cubic"])
+def test_a_constant_stays_flat(interpolation):
+    flat = gv.Volume(np.full((6, 9, 11), 1234.567), spacing=SPACING)
+    table = gv.extract(flat, gv.GLCM3D(resample=0.7, interpolation=interpolation))
+    assert (table.lo[0], table.hi[0], table.glcm_energy_d1_mean[0]) == (1234.567, 1234.567, 1)

@@ -53,7 +53,9 @@ def _library(source):
     library.emulate.restype = ctypes.c_char_p
     listing = subprocess.run(["nm", "-S", path], text=True, capture_output=True, check=True).stdout
     rows = [line.split() for line in listing.splitlines()]
-    symbols = {row[3]: (int(row[0], 16), int(row[1], 16)) for row in rows if len(row) == 4}
+    # A kernel's lambdas have names like its shared arrays', but are local code.
+    sized = (row for row in rows if len(row) == 4 and row[2] != "t")
+    symbols = {row[3]: (int(row[0], 16), int(row[1], 16)) for row in sized}
     base = ctypes.cast(library.emulate, ctypes.c_void_p).value - symbols["emulate"][0]
     return library, {name: (base + offset, size) for name, (offset, size) in symbols.items()}
 

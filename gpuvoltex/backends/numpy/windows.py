@@ -165,7 +165,10 @@ def _window_sums(
         volume, rest = divmod(line, sums.shape[2] * height)
         z, y = first_plane + rest // height, rest % height
         centres, out = pointer(quantized[volume, z, y]), advance(pointer(sums), line * width)
-        for direction in range(len(directions)):
+        highest = np.int16(OUTSIDE)
+        for x in range(width):
+            highest = max(highest, centres[x])
+        for direction in range(0 if highest == OUTSIDE else len(directions)):
             dz, dy, dx = directions[direction]
             (top, bottom), (left, right) = (
                 _starts(z, radius, depth, dz),

@@ -1,0 +1,74 @@
+"""gpuvoltex maps."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from gpuvoltex.cli.messages import counted, say
+from gpuvoltex.cli.options import GreyScale, Reading, Running, words_in
+
+
+def maps(
+    scan: Annotated[Path, typer.Argument(help="One volume.", exists=True)],
+    grey_scale: GreyScale,
+    reading: Reading,
+    running: Running,
+    features: Annotated[
+        str | None,
+        typer.Option(
+            "--features",
+            "-f",
+            help="Haralick's measures, as contrast,entropy. Default all but mcc.",
+        ),
+    ] = None,
+    radius: Annotated[int, typer.Option(help="Of the cube around each voxel.")] = 2,
+    output: Annotated[
+        Path | None,
+        typer.Option(
+            "--output",
+            "--out",
+            "-o",
+            help="A folder, or a .nii.gz, .nii, .nrrd or .tif name. Default SCAN_maps/.",
+        ),
+    ] = None,
+    kind: Annotated[
+        str | None,
+        typer.Option(
+            "--format", help="In a folder: nii.gz, nii, nrrd or tif. Default as the scan."
+        ),
+    ] = None,
+    overwrite: Annotated[
+        bool, typer.Option("--overwrite", help="Replace files that exist.")
+    ] = False,
+) -> None:
+    """Map Haralick's measures of the cube around each voxel, on the scan's grid, with a preview."""
+    import gpuvoltex as gv
+    from gpuvoltex.cli import volume_files
+    from gpuvoltex.core.checks import choice
+    from gpuvoltex.core.windows import SLIDING
+    from gpuvoltex.io.writing import written_suffix
+    from gpuvoltex.preprocess.volumes import checked
+
+    names = [choice("each of --features", name, gv.HARALICK) for name in words_in(features or "")]
+    names = names or list(SLIDING)
+    place = output or Path(f"{volume_files.stem_of(scan)}_maps")
+    if suffix := written_suffix(place):
+        stem = place.name[: -len(suffix)]
+        paths = [place.with_name(f"{stem}_{name}{suffix}") for name in names]
+        paths, picture = paths if len(names) > 1 else [place], place.with_name(f"{stem}.png")
+    else:
+        suffix = volume_files.suffix_for(scan, kind)
+        paths, picture = [place / f"{name}{suffix}" for name in names], place / "preview.png"
+    volume_files.check_free([*paths, picture], [scan, reading.mask], overwrite)
+
+    running.set_threads()
+    volume = gv.read(scan, max_memory=running.max_memory, **reading.keywords())
+    region = checked(volume, str(scan))[1]
+    settings = {name: value for name, value in vars(grey_scale).items() if value is not None}
+    settings |= {"backend": running.backend, "max_memory": running.max_memory}
+    found = gv.texture_maps(volume.array, names, radius=radius, mask=region, **settings)
+    volume_files.write_all(paths, list(found.values()), volume)
+    gv.preview(gv.Volume(volume.array, region, volume.spacing), found, picture)
+    if not running.quiet:
+        say(f"{picture.parent}: {counted(len(paths), 'map')}, and {picture.name}")

@@ -1,0 +1,65 @@
+"""What `gpuvoltex predict` does with patches."""
+
+from pathlib import Path
+
+import typer
+
+from gpuvoltex.batch.jobs import Cohort
+from gpuvoltex.batch.progress import tracked
+from gpuvoltex.cli import volume_files
+from gpuvoltex.cli.messages import FAILED, say
+from gpuvoltex.cli.options import Running
+from gpuvoltex.core.errors import OutputError
+from gpuvoltex.io.writing import write, written_suffix
+from gpuvoltex.learn.lookups import descriptors_in
+from gpuvoltex.learn.segmentation import Segmenter
+
+
+def segment(
+    model: Segmenter, cohort: Cohort, running: Running, output: Path | None, overwrite: bool
+) -> None:
+    model.patching()
+    paths = _outputs(cohort, output)
+    volume_files.check_free(paths, (file for job in cohort.jobs for file in job.files()), overwrite)
+    for descriptor in descriptors_in(model.estimator_):
+        running.apply_to(descriptor)
+    failed = False
+    for job, path in tracked(
+        zip(cohort.jobs, paths, strict=True), len(paths), "Segmenting", not running.quiet
+    ):
+        try:
+            volume = job.load(running.max_memory)
+            (classes,) = model.predict([volume])
+        except (ValueError, FileNotFoundError, PermissionError) as error:
+            say(f"failed: {job.name}: {getattr(error, 'cause', error)}")
+            failed = True
+        else:
+            write(path, classes, volume)
+            print(path)
+    legend = zip(model.codes_.tolist(), model.classes_.tolist(), strict=True)
+    if named := [f"{code} is {name}" for code, name in legend if code != name]:
+        say(f"In the volumes, {', '.join(named)}.")
+    if failed:
+        raise typer.Exit(FAILED)
+
+
+def _outputs(cohort: Cohort, output: Path | None) -> list[Path]:
+    if output and written_suffix(output):
+        if len(cohort.jobs) > 1:
+            raise OutputError(f"there are {len(cohort.jobs)} scans, so the output must be a folder")
+        return [output]
+    if output and output.suffix.lower() in (".csv", ".parquet"):
+        raise OutputError(
+            "patches give a volume of classes: name a folder, or a .nii.gz, .nrrd or .tif file"
+        )
+    scans = [job.source if isinstance(job.source, Path) else Path("unnamed") for job in cohort.jobs]
+    stems = [volume_files.stem_of(scan) for scan in scans]
+    if len({stem.casefold() for stem in stems}) < len(stems):
+        stems = [
+            f"{n}_{scan.parent.name}_{stem}"
+            for n, (scan, stem) in enumerate(zip(scans, stems, strict=True), 1)
+        ]
+    return [
+        (output or Path()) / f"{stem}_classes{volume_files.suffix_for(scan)}"
+        for scan, stem in zip(scans, stems, strict=True)
+    ]

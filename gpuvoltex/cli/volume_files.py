@@ -1,0 +1,50 @@
+"""Naming and writing the volumes that `maps` and `predict` make."""
+
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from gpuvoltex.core.arrays import Array
+from gpuvoltex.core.checks import choice
+from gpuvoltex.core.errors import OutputError
+from gpuvoltex.core.threads import threaded_map
+from gpuvoltex.core.volume import Volume
+from gpuvoltex.io.formats import format_of
+from gpuvoltex.io.writing import WRITERS, write
+
+
+def stem_of(scan: Path) -> str:
+    return scan.resolve().name if scan.is_dir() else Path(scan.name.removesuffix(".gz")).stem
+
+
+def suffix_for(scan: Path, chosen: str | None = None) -> str:
+    """That of the format which the scan's users are likeliest to open."""
+    if chosen:
+        return "." + choice("--format", chosen.lstrip("."), [suffix[1:] for suffix in WRITERS])
+    kind = format_of(scan) if scan.exists() else None
+    return (
+        ".nrrd"
+        if kind == "nrrd"
+        else ".nii.gz"
+        if kind in ("nifti", "dicom", "metaimage")
+        else ".tif"
+    )
+
+
+def check_free(
+    outputs: Sequence[Path], inputs: Iterable[Path | str | None], overwrite: bool
+) -> None:
+    given = {Path(path).expanduser().resolve() for path in inputs if path}
+    for path in outputs:
+        if path.resolve() in given:
+            raise OutputError(f"{path} is an input; choose another output")
+        if path.resolve().parent in given:
+            raise OutputError(f"{path} would lie among the scan's own files; choose another output")
+        if path.parent.is_file():
+            raise OutputError(f"{path.parent} is a file, and not a folder")
+        if path.exists() and not overwrite:
+            raise OutputError(f"{path} exists; choose another output, or use --overwrite")
+
+
+def write_all(paths: Sequence[Path], arrays: Sequence[Array], like: Volume) -> None:
+    for _ in threaded_map(lambda n: write(paths[n], arrays[n], like), range(len(paths))):
+        pass

@@ -1,0 +1,80 @@
+"""The patches to learn from: those around a sample of the painted voxels."""
+
+import os
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gpuvoltex.core.arrays import Array, to_host
+from gpuvoltex.core.paging import release, sweep
+from gpuvoltex.core.regions import Box
+from gpuvoltex.core.volume import Volume
+from gpuvoltex.io.masks import aligned
+from gpuvoltex.io.reading import read
+from gpuvoltex.preprocess import volumes
+from gpuvoltex.preprocess.patches import Patching, Scan
+
+MOST_CLASSES = 255
+
+
+def paint_of(volume: Volume, given: Any) -> tuple[Volume, Array, Any]:
+    """The volume with only its region for a mask, its paint, and the one class if it has one."""
+    if isinstance(given, os.PathLike) or (isinstance(given, str) and Path(given).is_file()):
+        given = aligned(read(given), volume, resample=False)
+    if np.ndim(given) > 0:
+        return volume, volumes.checked(Volume(volume.array, given), "")[1], None
+    uncut, labels = volumes.checked(volume, "")
+    if given is not None:
+        return (
+            volume,
+            np.broadcast_to(True, uncut.values.shape) if labels is None else labels != 0,
+            given,
+        )
+    if labels is None or volume.mask_label is not None:
+        raise ValueError(
+            "it needs a class, or a mask whose labels are painted classes (and no mask_label)"
+        )
+    return replace(volume, mask=None), labels, None
+
+
+def painted_boxes(
+    scan: Scan, paint: Array, patching: Patching, most: int, rng: np.random.Generator
+) -> Iterator[tuple[int, Box]]:
+    """For each label, up to `most` different patches, each as near to centred on it as fits."""
+    size = np.array(patching.size_in(scan.shape))
+    for label, voxels in _drawn(to_host(paint), most, rng).items():
+        centres = voxels if scan.grid is None else scan.grid.from_source(voxels)
+        corners = (np.rint(centres).astype(int) - size // 2).clip(0, scan.shape - size)
+        for corner in np.unique(corners, axis=0).tolist():
+            yield label, patching.box_at(corner, scan.shape)
+
+
+def _drawn(paint: NDArray[Any], most: int, rng: np.random.Generator) -> dict[int, NDArray[Any]]:
+    """Up to `most` voxels of each label, found in two passes over the planes."""
+    counts: defaultdict[int, NDArray[Any]] = defaultdict(lambda: np.zeros(len(paint), int))
+    for z, plane in enumerate(chain.from_iterable(paint[span] for span in sweep(paint))):
+        for label, count in zip(*np.unique(plane[plane != 0], return_counts=True), strict=True):
+            counts[int(label)][z] = count
+        if len(counts) > MOST_CLASSES:
+            raise ValueError(
+                f"it has more than {MOST_CLASSES} painted classes; is that mask a scan?"
+            )
+    if not counts:
+        raise ValueError("nothing is painted in it")
+    drawn = {}
+    for label, in_plane in sorted(counts.items()):
+        ends = in_plane.cumsum()
+        ranks = rng.choice(ends[-1], min(most, ends[-1]), replace=False)
+        planes, found = np.searchsorted(ends, ranks, "right"), []
+        for z in np.unique(planes).tolist():
+            places = np.flatnonzero(paint[z] == label)[ranks[planes == z] - ends[z]]
+            found.append([np.full(len(places), z), *np.divmod(places, paint.shape[2])])
+            release(paint)
+        drawn[label] = np.concatenate(found, axis=1).T
+    return drawn

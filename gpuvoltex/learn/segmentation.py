@@ -1,0 +1,224 @@
+"""Segmenting a scan by the texture of its patches."""
+
+import math
+import warnings
+from collections.abc import Iterator, Sequence
+from itertools import islice
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.base import BaseEstimator, clone
+from sklearn.utils import check_random_state
+from sklearn.utils.validation import check_is_fitted
+
+from gpuvoltex.core.arrays import to_host
+from gpuvoltex.core.checks import whole_number
+from gpuvoltex.core.errors import SampleError, TextureWarning
+from gpuvoltex.core.labels import checked_column, encoded
+from gpuvoltex.core.memory import stays_on_disk
+from gpuvoltex.core.paging import release, spool
+from gpuvoltex.core.volume import Volume
+from gpuvoltex.descriptors.inputs import items_of, named_volume, samples_of
+from gpuvoltex.descriptors.pipeline import Pipeline
+from gpuvoltex.learn import blocks, painting
+from gpuvoltex.learn.examples import Examples
+from gpuvoltex.learn.lookups import descriptors_in, given_rows
+from gpuvoltex.learn.splits import fit_in_groups
+from gpuvoltex.learn.votes import NO_VOTE, spread_votes
+from gpuvoltex.preprocess import volumes
+from gpuvoltex.preprocess.patches import Patch, Patching, Scan
+
+_VOXELS_AT_A_TIME = 2**24
+_LEAST_FROM_A_SCAN = 8
+
+
+class Segmenter(BaseEstimator):
+    """Gives each voxel of a scan the class of the patches around it.
+
+    Every patch is on its scan's grey scale, so that brightness counts too. To compare it between
+    scans, as in CT, give the descriptor a ``value_range``.
+
+    Parameters
+    ----------
+    estimator : a pipeline that starts with a descriptor and ends in a classifier
+    patch : int or (z, y, x), default 32
+    step : int or (z, y, x), default half of `patch`
+        Between the patches that `predict` takes. A smaller one finds finer borders, more slowly.
+    n_patches : int, default 300
+        How many of each class to learn from, in equal parts from each scan.
+    random_state : int, RandomState or None, default 0
+
+    Attributes
+    ----------
+    estimator_ : the fitted estimator
+    classes_ : array
+    codes_ : array
+        What stands for each class in a predicted volume: a painted label stays as it is, and
+        other classes are numbered from 1.
+    """
+
+    def __init__(
+        self,
+        estimator: Any,
+        patch: int | Sequence[int] = 32,
+        step: int | Sequence[int] | None = None,
+        *,
+        n_patches: int = 300,
+        random_state: Any = 0,
+    ) -> None:
+        self.estimator, self.patch, self.step = estimator, patch, step
+        self.n_patches, self.random_state = n_patches, random_state
+
+    def patching(self) -> Patching:
+        if (patching := Patching.checked(self.patch, self.step)) is None:
+            raise ValueError("a Segmenter needs the size of a patch")
+        if self.step is None:
+            return Patching(patching.size, tuple(max(side // 2, 1) for side in patching.size))
+        if np.greater(patching.step, patching.size).any():
+            raise ValueError(f"a step of {self.step} leaves gaps between patches of {self.patch}")
+        return patching
+
+    def examples(self, X: Any, y: Any = None, groups: Any = None) -> Examples:
+        """The labelled patches that `fit` learns from."""
+        items, patching = items_of(X), self.patching()
+        given = [None] * len(items) if y is None else list(y)
+        if not items or len(given) != len(items):
+            raise ValueError(f"there are {len(items)} scans, but y has {len(given)} items")
+        most = max(
+            whole_number("n_patches", self.n_patches) // len(items),
+            min(_LEAST_FROM_A_SCAN, self.n_patches),
+        )
+        rng = np.random.default_rng(check_random_state(self.random_state).randint(2**31 - 1))
+        pipelines = _pipelines(self.estimator, fitted=False)
+        patches, labels, places = [], [], []
+        for number, item in enumerate(items):
+            with named_volume(number, item, pipelines[0].max_memory) as (name, volume):
+                volume, paint, own_class = painting.paint_of(volume, given[number])
+                scan = Scan.of(pipelines[0].cutter.preprocessing, volume, name)
+                scales = _grey_scales(scan, pipelines)
+                for label, box in painting.painted_boxes(scan, paint, patching, most, rng):
+                    if sample := scan.patch(box):
+                        patches.append(Patch(sample, scales))
+                        labels.append(label if own_class is None else own_class)
+                        places.append([number, *np.divide(sample.corner, patching.size)])
+                    scan.release()
+        scans = [place[0] for place in places]
+        owners = None if groups is None else checked_column(groups, len(items), "group")[scans]
+        names = [patch.unplaced.name for patch in patches]
+        return Examples(patches, labels, owners, names, places=np.array(places))
+
+    def fit(self, X: Any, y: Any = None, groups: Any = None) -> Self:
+        """Learn from the patches around the painted voxels of some scans.
+
+        Parameters
+        ----------
+        X : sequence of arrays, paths and `Volume`s
+        y : sequence, optional
+            For each scan, a label volume or its path, in which 0 is unpainted; or one class for all
+            of it. By default each scan's mask is its label volume.
+        groups : a group for each scan, optional
+        """
+        examples = self.examples(X, y, groups)
+        classes, labels = encoded(examples.labels, len(examples.samples))
+        groups = blocks.groups_of(examples.places, labels) if groups is None else examples.groups
+        return self.adopt(
+            fit_in_groups(clone(self.estimator), examples.samples, classes[labels], groups)
+        )
+
+    def adopt(self, fitted: Any) -> Self:
+        """Use an estimator that is already fitted, on patches or on whole volumes of their size."""
+        self.estimator_, self.classes_ = fitted, np.asarray(fitted.classes_)
+        painted = self.classes_.dtype.kind in "iu" and self.classes_.all()
+        codes = self.classes_ if painted else np.arange(1, len(self.classes_) + 1)
+        self.codes_ = codes.astype(np.min_scalar_type(codes.max()) if codes.min() > 0 else np.int32)
+        return self
+
+    def predict(self, X: Any) -> list[NDArray[Any]]:
+        """A volume of `codes_` for each scan, on the scan's own grid.
+
+        It is 0 outside the mask, at NaN, and where the estimator gives none of its classes.
+        """
+        check_is_fitted(self)
+        pipelines, found = _pipelines(self.estimator_, fitted=True), []
+        for number, item in enumerate(items_of(X)):
+            with named_volume(number, item, pipelines[0].max_memory) as (name, volume):
+                found.append(self._segmented(volume, name, pipelines))
+        return found
+
+    def _segmented(self, volume: Volume, name: str, pipelines: list[Pipeline]) -> NDArray[Any]:
+        patching = self.patching()
+        scan = Scan.of(pipelines[0].cutter.preprocessing, volume, name).shared()
+        scales = _grey_scales(scan, pipelines)
+        samples = map(scan.patch, scan.boxes(patching))
+        chunk = max(_VOXELS_AT_A_TIME // math.prod(patching.size_in(scan.shape)), 1)
+        votes = [
+            self._votes([sample and Patch(sample, scales) for sample in some], pipelines)
+            for some in iter(lambda: list(islice(samples, min(chunk, 2**13))), [])
+        ]
+        uncut, labels = volumes.checked(volume, name)
+        shape, codes = uncut.values.shape, np.append(self.codes_, np.zeros(2, self.codes_.dtype))
+
+        def tiles() -> Iterator[tuple[int, int, NDArray[Any]]]:
+            for planes, winners in spread_votes(np.concatenate(votes), scan, patching, shape):
+                values = to_host(uncut.values[planes])
+                inside = (
+                    values == values
+                    if labels is None
+                    else (values == values) & (to_host(labels[planes]) != 0)
+                )
+                yield planes.start, 0, codes[winners] * inside
+                release(uncut.values, labels)
+
+        if stays_on_disk(shape, codes.itemsize, pipelines[0].max_memory):
+            return spool(shape, tiles()).reshape(np.shape(volume.array))
+        return np.concatenate([tile for *_, tile in tiles()]).reshape(np.shape(volume.array))
+
+    def _votes(self, patches: list[Any], pipelines: list[Pipeline]) -> NDArray[np.intp]:
+        """Each patch's place in `classes_`, or one past them. Too small a region has no vote."""
+        votes, voters = (
+            np.full(len(patches), NO_VOTE),
+            np.flatnonzero([p is not None for p in patches]),
+        )
+        if not len(voters):
+            return votes
+        tables = []
+        for pipeline in pipelines:
+            rows = []
+            for outcome in pipeline.describe(samples_of([patches[n] for n in voters], pipeline)):
+                if isinstance(outcome, SampleError):
+                    raise outcome
+                rows.append(outcome.features)
+            tables.append(np.array(rows))
+        if (usable := np.all([np.isfinite(table).all(axis=1) for table in tables], axis=0)).any():
+            model, stand_ins = given_rows(self.estimator_, [table[usable] for table in tables])
+            places = {name: place for place, name in enumerate(self.classes_.tolist())}
+            answers = model.predict(stand_ins).tolist()
+            votes[voters[usable]] = [places.get(answer, len(places)) for answer in answers]
+        return votes
+
+
+def patch_model(model: Any) -> Any:
+    """What labels one patch or volume."""
+    return model.estimator_ if isinstance(model, Segmenter) else model
+
+
+def _pipelines(estimator: Any, fitted: bool) -> list[Pipeline]:
+    descriptors = descriptors_in(estimator)
+    if not descriptors:
+        raise ValueError("patches need a model that starts with a descriptor")
+    pipelines = [Pipeline(d, [] if d.learns and not fitted else None) for d in descriptors]
+    if len({pipeline.cutter.preprocessing for pipeline in pipelines}) > 1:
+        raise ValueError(
+            "a scan is preprocessed once, so the model's descriptors must agree on how"
+        )
+    return pipelines
+
+
+def _grey_scales(scan: Scan, pipelines: list[Pipeline]) -> dict[Any, tuple[float, float]]:
+    scales = {}
+    for pipeline in pipelines:
+        scales[pipeline.grey_scale], cautions = pipeline.scale_of(scan)
+        for caution in cautions:
+            warnings.warn(f"{scan.whole.name}: {caution}", TextureWarning, stacklevel=4)
+    return scales

@@ -1,0 +1,46 @@
+"""From the classes of a grid of patches to the class of each voxel."""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gpuvoltex.core.slabs import split
+from gpuvoltex.core.threads import threaded_map
+from gpuvoltex.preprocess.patches import Patching, Scan
+from gpuvoltex.preprocess.resampling import linear
+
+NO_VOTE = -1
+_SLAB = 2**18
+
+
+def spread_votes(
+    votes: NDArray[np.intp], scan: Scan, patching: Patching, shape: tuple[int, ...]
+) -> Iterator[tuple[slice, NDArray[np.intp]]]:
+    """The winners in each few planes of the unresampled scan, whose shape this is.
+
+    The eight patches whose centres surround a voxel vote, each with its trilinear weight.
+    """
+    starts, size = patching.starts(scan.shape), patching.size_in(scan.shape)
+    votes, places = votes.reshape([len(along) for along in starts]), []
+    for axis, side in enumerate(shape):
+        centres = np.add(starts[axis], (size[axis] - 1) / 2)
+        centres = centres if scan.grid is None else scan.grid.to_source(centres, axis)
+        places.append(np.interp(np.arange(side), centres, np.arange(len(centres))))
+
+    def winners(planes: slice) -> tuple[slice, NDArray[np.intp]]:
+        along_z = places[0][planes]
+        first = math.floor(along_z[0])
+        near = votes[first : math.ceil(along_z[-1]) + 1]
+        best = np.zeros((len(along_z), *shape[1:]))
+        found = np.full(best.shape, NO_VOTE)
+        for vote in np.unique(near[near != NO_VOTE]):
+            weight = linear(
+                linear(linear(near == vote, places[2], 2), places[1], 1), along_z - first, 0
+            )
+            found[weight > best] = vote
+            np.maximum(best, weight, out=best)
+        return planes, found
+
+    return threaded_map(winners, split(slice(0, shape[0]), _SLAB // math.prod(shape[1:])))

@@ -1,0 +1,151 @@
+"""Texture maps: Haralick's measures of the cube around each voxel."""
+
+import math
+import warnings
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from gpuvoltex.backends.protocol import Backend
+from gpuvoltex.core.arrays import Array, on_device, to_host
+from gpuvoltex.core.checks import choice, grey_scale, one_or_more, whole_number
+from gpuvoltex.core.constants import DEFAULT_LEVELS, HARALICK, MAX_WINDOW_RADIUS, OUTSIDE
+from gpuvoltex.core.directions import DIRECTIONS
+from gpuvoltex.core.errors import TextureWarning
+from gpuvoltex.core.memory import stays_on_disk
+from gpuvoltex.core.paging import spool_several
+from gpuvoltex.core.slabs import grown, relative, split
+from gpuvoltex.core.windows import SLIDING
+from gpuvoltex.texture.batch import Batch
+from gpuvoltex.texture.features import listed
+from gpuvoltex.texture.levels import CROWDED, Binning, crowded
+from gpuvoltex.texture.matrices import measures_of, pooled
+from gpuvoltex.texture.operands import Operands, Piece
+from gpuvoltex.texture.stack import Stack
+
+_EFFORT = 128
+_SLAB_SHARE = 8
+"""A voxel's sums take far more memory than other jobs' do, so a slab is this much thinner."""
+
+
+def texture_maps(
+    volume: Array,
+    features: str | Sequence[str] = SLIDING,
+    *,
+    radius: int = 2,
+    levels: int = DEFAULT_LEVELS,
+    mask: Array | None = None,
+    value_range: tuple[float, float] | None = None,
+    percentiles: tuple[float, float] | None = None,
+    bin_width: float | None = None,
+    backend: str = "auto",
+    max_memory: int | str | None = None,
+) -> dict[str, Array]:
+    """Give each voxel Haralick's measures of the region's pairs in the cube around it.
+
+    The cube is cut at the volume's faces. Pairs are at distance 1, and a measure is the mean over
+    the directions that have one. Levels are taken once, from the whole region.
+
+    Parameters
+    ----------
+    volume : array of shape (..., z, y, x) or (y, x)
+    features : names from `gpuvoltex.HARALICK`, default all but "mcc"
+        "mcc" needs a matrix for each window, and takes far longer than all the others.
+    radius : int, at most 15
+        The cube's side is ``2 * radius + 1``.
+    levels, mask, value_range, percentiles, bin_width, backend
+        As for `quantize`.
+    max_memory : int or str such as "4GB", default half of the machine's
+        Maps of one volume that take over a quarter of this are read-only maps of scratch files.
+
+    Returns
+    -------
+    dict of float32 arrays of the shape of `volume`. NaN outside the region, and where a cube holds
+    no pair.
+
+    Examples
+    --------
+    >>> stripes = np.indices((5, 5, 5))[2] % 2
+    >>> contrast = texture_maps(stripes, ["contrast"], levels=2)["contrast"]
+    >>> round(float(contrast[2, 2, 2]) * 13)  # 9 of the 13 directions cross the stripes.
+    9
+    """
+    names = [choice("each of features", n, HARALICK) for n in one_or_more("features", features)]
+    radius = whole_number("radius", radius, most=MAX_WINDOW_RADIUS)
+    value_range, percentiles = grey_scale(value_range, percentiles)
+    binning = Binning.checked(levels, bin_width, value_range[0] if value_range else None)
+    operands = Operands(volume, mask, backend, "volume", max_memory=max_memory)
+    if operands.values.shape[1] == 1:  # The directions are the same, and rows can then make slabs.
+        operands.swap_leading_sides()
+    suspects: list[str] = []
+
+    def run(stack: Stack) -> Iterator[Piece]:
+        batch = Batch.checked(stack, stack.survey(), value_range, percentiles)
+        backend, bins, depth = batch.backend, binning.bins(batch), batch.shape[0]
+        suspects.extend(batch.names[n] for n in np.flatnonzero(crowded(batch, binning)).tolist())
+
+        def mapped(planes: slice) -> Piece:
+            read = grown(planes, radius, radius, depth)
+            window = batch.quantized(read, bins), bins.top + 1, relative(planes, read), radius
+            return planes, _measured(backend, *window, names)
+
+        thickness = backend.slab_voxels // _SLAB_SHARE * depth // batch.values.size
+        return backend.map(mapped, split(slice(0, depth), thickness, backend.ways()))
+
+    count, *shape = operands.values.shape
+    if (
+        count == 1
+        and not on_device(operands.values)
+        and stays_on_disk(shape, len(names), max_memory)
+    ):
+        pieces = run(operands.stack(slice(0, 1)))
+        maps = spool_several(
+            shape, ((z.start, 0, [to_host(m[0]) for m in some]) for z, some in pieces)
+        )
+    else:
+        maps = operands.apply(run, [(tuple(shape), np.float32)] * len(names), _EFFORT)
+    if suspects:
+        warnings.warn(f"{listed(suspects)}: {CROWDED}", TextureWarning, stacklevel=2)
+    return {name: found.reshape(operands.shape) for name, found in zip(names, maps, strict=True)}
+
+
+def _measured(
+    backend: Backend, quantized: Array, levels: int, planes: slice, radius: int, names: list[str]
+) -> list[Array]:
+    maps = {}
+    if sliding := [name for name in names if name in SLIDING]:
+        numbers = tuple(map(SLIDING.index, sliding))
+        sums = backend.window_sums(quantized, levels, planes, radius, numbers)
+        with np.errstate(invalid="ignore"):
+            maps = {name: sums[place] / sums[-1] for place, name in enumerate(sliding)}
+    if "mcc" in names:
+        maps["mcc"] = _maximal_correlations(backend, quantized, levels, planes, radius)
+    return [maps[name] for name in names]
+
+
+def _maximal_correlations(
+    backend: Backend, quantized: Array, levels: int, planes: slice, radius: int
+) -> Array:
+    """No sum gives an eigenvalue, so each window has matrices, of only the levels that it holds."""
+    xp, (volumes, *sides) = backend.xp, quantized.shape
+    reach = [min(radius, side - 1) for side in sides]
+    window = tuple(2 * voxels + 1 for voxels in reach)
+    padded = xp.full((volumes, *np.add(sides, window) - 1), OUTSIDE, np.int16)
+    padded[:, *(slice(r, r + side) for r, side in zip(reach, sides, strict=True))] = quantized
+    inside = to_host(quantized[:, planes] != OUTSIDE)
+    corners = np.argwhere(inside)
+    corners[:, 1] += corners[:, 0] * padded.shape[1] + planes.start
+
+    cells = len(DIRECTIONS) * min(levels, math.prod(window)) ** 2 + math.prod(window) + levels
+    found = np.empty(len(corners))
+    for some in split(slice(0, len(corners)), backend.slab_voxels // cells):
+        cubes = backend.cut(padded.reshape(-1, *padded.shape[2:]), corners[some, 1:], window)
+        ranks = (backend.histogram(cubes, levels) > 0).cumsum(axis=1)
+        rows = (xp.arange(len(cubes)) * levels).reshape(-1, 1, 1, 1)
+        known = cubes != OUTSIDE
+        packed = (ranks.take(rows + cubes * known) * known - 1).astype(np.int16)
+        counts = backend.cooccurrence(packed, int(ranks.max()), DIRECTIONS, window[0], True)
+        found[some] = pooled(measures_of(backend, counts, mcc=True), 1)[:, 0, 0, -1]
+    result = np.full(inside.shape, np.nan, np.float32)
+    result[inside] = found
+    return backend.asarray(result)

@@ -1,0 +1,80 @@
+"""What is written is checked with the formats' own libraries."""
+
+from itertools import permutations
+
+import nibabel
+import numpy as np
+import pytest
+import SimpleITK as sitk
+import tifffile
+from numpy.testing import assert_allclose, assert_array_equal
+
+import gpuvoltex as gv
+from gpuvoltex.core import paging
+
+STORED = np.random.default_rng(0).random((5, 6, 7), np.float32)
+
+
+@pytest.mark.parametrize("suffix", [".nii", ".nii.gz", ".nrrd"])
+@pytest.mark.parametrize("order", list(permutations(range(3))))
+def test_a_map_lies_on_the_grid_of_its_scans_file(order, suffix, tmp_path):
+    image, turn = sitk.GetImageFromArray(STORED), 0.2
+    tilt = np.array([[np.cos(turn), -np.sin(turn), 0], [np.sin(turn), np.cos(turn), 0], [0, 0, 1]])
+    image.SetDirection((tilt[:, order] * [1, -1, 1]).ravel())
+    image.SetSpacing((0.5, 0.75, 3))
+    image.SetOrigin((10, -20, 30))
+    sitk.WriteImage(image, tmp_path / "scan.mha")
+    scan = gv.read(tmp_path / "scan.mha")
+    gv.write(tmp_path / f"map{suffix}", 2 * scan.array, like=scan)
+    written = sitk.ReadImage(tmp_path / f"map{suffix}")
+    assert_array_equal(sitk.GetArrayFromImage(written), 2 * STORED)
+    for part in ("GetDirection", "GetSpacing", "GetOrigin"):
+        assert_allclose(getattr(written, part)(), getattr(image, part)(), atol=1e-5)
+
+
+@pytest.mark.parametrize("suffix", [".nii.gz", ".nrrd", ".TIF"])
+@pytest.mark.parametrize("dtype", [bool, "i1", ">i2", "u4", "f2", "f8"])
+@pytest.mark.parametrize("shape", [(3, 4, 3), (4, 5)])
+def test_values_and_voxel_size_come_back(shape, dtype, suffix, tmp_path):
+    array = (np.random.default_rng(0).integers(0, 3, shape)).astype(dtype)
+    gv.write(tmp_path / f"a{suffix}", array, gv.Volume(array, spacing=(0.002, 0.5, 3)))
+    back = gv.read(tmp_path / f"a{suffix}")
+    assert_array_equal(back.array.reshape(shape), array)
+    assert_allclose(back.spacing, (0.002, 0.5, 3), rtol=1e-6)
+
+
+def test_nan_and_a_turned_volume_on_disk(tmp_path, monkeypatch):
+    monkeypatch.setattr(paging, "PIECE_VOXELS", 50)
+    stored = np.where(STORED > 0.8, np.nan, STORED)
+    nibabel.save(nibabel.Nifti1Image(stored, np.eye(4)[[2, 0, 1, 3]]), tmp_path / "scan.nii")
+    scan = gv.read(tmp_path / "scan.nii")
+    np.save(tmp_path / "map.npy", scan.array)
+    for name in ("map.nii", "map.tif"):
+        gv.write(tmp_path / name, np.load(tmp_path / "map.npy", "r"), scan)
+    assert_array_equal(nibabel.load(tmp_path / "map.nii").get_fdata(), stored)
+    assert_array_equal(tifffile.imread(tmp_path / "map.tif"), stored.T)
+
+
+@pytest.mark.parametrize(
+    ("name", "array", "message"),
+    [
+        ("a.png", STORED, "a volume is written as .nii.gz"),
+        ("a.nii", STORED[1:], "but like has"),
+        ("a.nii", STORED[None], "one volume"),
+        ("a.tif", STORED.astype(int), "no 64-bit integers"),
+    ],
+)
+def test_a_refusal_leaves_no_file(name, array, message, tmp_path):
+    with pytest.raises(ValueError, match=message):
+        gv.write(tmp_path / name, array, gv.Volume(STORED))
+    assert not list(tmp_path.iterdir())
+
+
+def test_the_preview_shows_the_slice_with_most_of_the_region():
+    mask = np.zeros(STORED.shape, bool)
+    mask[1, :4], mask[4, 0] = True, True
+    figure = gv.preview(gv.Volume(STORED, mask), {"$a$": 2 * STORED, "classes": mask * 3})
+    titled = {axes.get_title(): axes for axes in figure.axes}
+    assert_array_equal(titled["slice 1"].images[0].get_array(), STORED[1])
+    assert_array_equal(titled["$a$"].images[1].get_array(), 2 * STORED[1])
+    assert_array_equal(titled["classes"].images[1].get_array().mask, ~mask[1])

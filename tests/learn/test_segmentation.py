@@ -1,0 +1,125 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+from sklearn.pipeline import make_pipeline, make_union
+
+import gpuvoltex as gv
+from gpuvoltex.core import paging
+from gpuvoltex.learn import blocks
+from gpuvoltex.learn.evaluation import Splitting
+from tests.volumes import away_from_borders, three_textures
+
+VOLUME, TRUTH, PAINT = three_textures()
+CLEAR = away_from_borders(TRUTH, 8)
+
+
+def segmenter(descriptor=None, **settings):
+    model = make_pipeline(descriptor or gv.IGLCM3D(levels=16, distances=[1]), gv.classifier())
+    return gv.Segmenter(model, 16, **{"n_patches": 60, **settings})
+
+
+@pytest.fixture(scope="module")
+def fitted():
+    return segmenter().fit([VOLUME], [PAINT])
+
+
+def test_three_textures_are_segmented_in_this_scan_and_in_a_new_one(fitted):
+    for classes in fitted.predict([VOLUME, three_textures(seed=1)[0]]):
+        assert classes.dtype == np.uint8
+        assert (classes == TRUTH)[CLEAR].mean() >= 0.95
+
+
+def test_paint_may_be_the_mask_and_the_model_is_saved_whole(fitted, tmp_path):
+    gv.save(segmenter().fit([gv.Volume(VOLUME, PAINT)]), tmp_path / "m.gvx")
+    part = VOLUME[:20, :30]
+    assert_array_equal(gv.load(tmp_path / "m.gvx").predict([part]), fitted.predict([part]))
+
+
+def test_outside_the_mask_and_at_nan_it_is_0(fitted):
+    volume, mask = VOLUME[:24, :40].astype(float), np.zeros((24, 40, 144), bool)
+    mask[:, 5:15, 7:], mask[0, -1, 0], volume[3, 9] = True, True, np.nan
+    (classes,) = fitted.predict([gv.Volume(volume, mask)])
+    expected = mask & ~np.isnan(volume)
+    expected[0, -1, 0] = False  # Its patches have no pair.
+    assert_array_equal(classes > 0, expected)
+
+
+def test_a_scan_on_disk_gives_the_same_classes(fitted, tmp_path, monkeypatch):
+    monkeypatch.setattr(paging, "PIECE_VOXELS", 20_000)
+    np.save(tmp_path / "a.npy", VOLUME[:24, :40])
+    (expected,) = fitted.predict([VOLUME[:24, :40]])
+    monkeypatch.setattr(fitted.estimator_[0], "max_memory", "1MB")
+    (found,) = fitted.predict([tmp_path / "a.npy"])
+    assert paging.map_of(found) is not None
+    assert_array_equal(found, expected)
+
+
+def test_resampled_patches_give_classes_on_the_scans_own_grid():
+    both = make_union(gv.GLCM3D(resample=1), gv.TreeLBP3D(resample=1, max_leaves=32))
+    thick = np.s_[::2]
+    scan = gv.Volume(VOLUME[thick], spacing=(2, 1, 1))
+    (classes,) = segmenter(both).fit([scan], [PAINT[thick]]).predict([scan])
+    assert (classes == TRUTH[thick])[CLEAR[thick]].mean() >= 0.95
+
+
+def test_whole_scans_may_be_the_classes():
+    scans = [VOLUME[:, :, :48], VOLUME[:, :, 96:]]
+    model = segmenter(gv.GLCM3D(value_range=(0, 255))).fit(scans, ["fine", "clouds"])
+    assert dict(zip(model.classes_, model.codes_, strict=True)) == {"clouds": 1, "fine": 2}
+    assert (model.predict([scans[0][:20]])[0] == 2).mean() > 0.95
+
+
+def test_no_split_has_overlapping_patches_on_both_sides():
+    examples = segmenter().examples([VOLUME], [PAINT])
+    classes, labels = np.unique(examples.labels, return_inverse=True)
+    splits, method, _ = Splitting().of_patches(labels, classes, None, examples.places)
+    assert (len(splits), method) == (
+        5,
+        "each of 5 spatial blocks held out in turn, with no overlap",
+    )
+
+    def covered(patches):
+        seen = np.zeros(VOLUME.shape, bool)
+        for number in patches:
+            seen[tuple(slice(at, at + 16) for at in examples.samples[number].unplaced.corner)] = (
+                True
+            )
+        return seen
+
+    for train, test in splits:
+        assert not (covered(train) & covered(test)).any()
+    assert sorted(np.concatenate([test for _, test in splits])) == list(range(len(labels)))
+
+
+def test_evaluate_splits_a_segmenters_patches_and_a_tables():
+    assert gv.evaluate(segmenter(), [VOLUME], [PAINT]).accuracy >= 0.95
+    two = gv.evaluate(segmenter(n_patches=20), [VOLUME, VOLUME[::-1]], [PAINT, PAINT[::-1]])
+    assert two.method.startswith("each of 2 scans held out")
+    table = gv.extract(gv.Volume(VOLUME[:16], TRUTH[:16]), "glcm", patch=16, step=(16, 8, 16))
+    assert "spatial blocks" in gv.evaluate(gv.classifier(), table, "mask_label").method
+
+
+def test_paint_that_is_all_in_one_place_cannot_be_validated():
+    paint = PAINT.copy()
+    paint[20:], paint[:, 20:] = 0, 0
+    with pytest.raises(blocks.TooClose, match="more than a patch apart"):
+        gv.evaluate(segmenter(), [VOLUME], [paint])
+
+
+@pytest.mark.parametrize(
+    ("model", "paint", "message"),
+    [
+        (segmenter(), None, "sample 0: it needs a class, or a mask"),
+        (segmenter(), [0 * PAINT], "nothing is painted"),
+        (segmenter(), [PAINT == 2], "two classes or more"),
+        (segmenter(), [PAINT[1:]], "the mask has shape"),
+        (segmenter(), [np.arange(PAINT.size).reshape(PAINT.shape)], "more than 255 painted"),
+        (segmenter(), PAINT, "1 scans, but y has 48"),
+        (segmenter(step=17), [PAINT], "leaves gaps"),
+        (gv.Segmenter(gv.classifier()), [PAINT], "starts with a descriptor"),
+        (segmenter(make_union(gv.GLCM3D(), gv.GLCM3D(outliers=3))), [PAINT], "must agree"),
+    ],
+)
+def test_refusals(model, paint, message):
+    with pytest.raises(ValueError, match=message):
+        model.fit([VOLUME], paint)

@@ -1,0 +1,115 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+import gpuvoltex as gv
+from gpuvoltex.core import paging
+from tests import oracles
+from tests.volumes import blob, random_case, smooth
+
+
+def window_by_window(levels, count, radius, voxels):
+    rows = []
+    for voxel in voxels:
+        window = levels[tuple(slice(max(at - radius, 0), at + radius + 1) for at in voxel)]
+        rows.append(
+            oracles.pooled(oracles.matrices(window, count, [1]), oracles.haralick, 14)[0, 0]
+        )
+    return np.array(rows)
+
+
+def assert_oracle(volume, mask, count, radius, backend, names=gv.HARALICK):
+    maps = gv.texture_maps(volume, names, radius=radius, levels=count, mask=mask, backend=backend)
+    levels = oracles.levels_of(volume, count, mask)
+    voxels = np.argwhere(levels >= 0)
+    drawn = voxels[[0, -1, *np.random.default_rng(0).permutation(len(voxels))[:25]]]
+    expected = window_by_window(levels, count, radius, drawn)
+    assert list(maps) == list(names)
+    for name, found in maps.items():
+        assert (found.shape, found.dtype) == (volume.shape, np.float32)
+        assert np.isnan(found[levels < 0]).all()
+        # Thirteen float32 terms; and imc2 is the root of a sum that may be all rounding.
+        near = {"rtol": 2e-6, "atol": 3e-6 if name == "imc2" else 1e-6, "err_msg": name}
+        assert_allclose(found[*drawn.T], expected[:, gv.HARALICK.index(name)], **near)
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_each_window_follows_the_definitions(seed, backend):
+    volume, mask = random_case(seed, most=7)
+    names = gv.HARALICK if backend == "numpy" or volume.size < 50 else gv.HARALICK[:-1]
+    assert_oracle(volume, mask, (2, 5, 32, 70)[seed % 4], 1 + seed % 3, backend, names)
+
+
+def test_mcc_at_the_edges_of_a_mask(backend):
+    assert_oracle(smooth((3, 4, 4)), blob((3, 4, 4)), 200, 1, backend, ["mcc"])
+
+
+@pytest.mark.parametrize("names", [["variance", "contrast"], ["imc2"], ["energy", "homogeneity"]])
+def test_any_choice_of_measures_across_gaps_in_the_mask(names, backend):
+    mask = np.random.default_rng(0).random((3, 14, 14)) < 0.3
+    mask[:, 4:10], mask[:, :, 4:10] = False, False
+    assert_oracle(smooth(mask.shape), mask, 8, 1, backend, names)
+
+
+def test_flat_windows_and_lone_voxels(backend):
+    volume = np.zeros((3, 5, 9))
+    volume[..., 5:] = np.nan
+    volume[2, 2, 8] = 1
+    assert_oracle(volume, None, 4, 1, backend, gv.HARALICK[:-1])
+    contrast = gv.texture_maps(volume, "contrast", radius=1, backend=backend)["contrast"]
+    assert np.isnan(contrast[2, 2, 8])
+
+
+def test_the_largest_window_of_one_level_overflows_no_counter(backend):
+    mask = np.ones((31, 31, 31), bool)
+    quantized = gv.quantize(np.zeros(mask.shape), backend="numpy")
+    chosen = gv.backends.select(backend)
+    if backend == "cuda":  # The emulator is too slow for every line of such windows.
+        quantized = quantized[:, :, :4]
+    sums = chosen.window_sums(chosen.asarray(quantized[None]), 1, slice(15, 16), 15, (0, 1))
+    energy, entropy, directions = sums.get() if backend == "cuda" else sums
+    assert_allclose(energy, directions, rtol=1e-6)
+    assert not entropy.any()
+
+
+def test_batches_images_and_threads_change_no_bit(backend, threads):
+    volumes = np.array([smooth((4, 5, 6), seed) * (seed + 1) for seed in range(2)])
+    names = ["entropy", "mcc"] if backend == "numpy" else ["entropy"]
+    threads(3)
+    together = gv.texture_maps(volumes, names, radius=1, backend=backend)
+    threads(1)
+    for number, volume in enumerate(volumes):
+        for name, alone in gv.texture_maps(volume, names, radius=1, backend=backend).items():
+            assert_array_equal(together[name][number], alone)
+    assert gv.texture_maps(volumes[0, 0], backend=backend)["imc1"].shape == (5, 6)
+
+
+@pytest.mark.parametrize("shape", [(20, 24, 28), (1, 120, 110)])
+def test_maps_that_memory_does_not_hold_go_to_disk(shape, tmp_path, monkeypatch):
+    monkeypatch.setattr(paging, "PIECE_VOXELS", 3000)
+    volume, mask = smooth(shape), blob(shape).astype(np.uint8)
+    np.save(tmp_path / "mask.npy", mask)
+    streamed = gv.texture_maps(volume, mask=np.load(tmp_path / "mask.npy", "r"), max_memory="1MB")
+    for name, expected in gv.texture_maps(volume, mask=mask).items():
+        assert paging.map_of(streamed[name]) is not None
+        assert_array_equal(streamed[name], expected)
+
+
+@pytest.mark.cuda
+def test_a_map_stays_on_the_device(cupy):
+    volume = smooth((3, 4, 5))
+    found = gv.texture_maps(cupy.asarray(volume), "entropy", backend="cuda")["entropy"]
+    assert_allclose(found.get(), gv.texture_maps(volume, "entropy")["entropy"], rtol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"features": ["roughness"]}, "each of features must be one of 'energy'"),
+        ({"radius": 16}, "radius must be from 1 to 15"),
+        ({"mask": np.zeros((3, 3, 3))}, "the mask is empty"),
+    ],
+)
+def test_refusals(settings, message):
+    with pytest.raises(ValueError, match=message):
+        gv.texture_maps(np.ones((3, 3, 3)), **settings)
