@@ -14,7 +14,14 @@ from benchmarks.suites import SUITES, TODAY
 from gpuvoltex.backends.cuda import probe
 from gpuvoltex.backends.report import describe_machine
 
-_PEER_PACKAGES = ("scikit-image", "mahotas", "pictologics", "vapoursynth-bm3dcpu")
+_PEER_PACKAGES = (
+    "scikit-image",
+    "mahotas",
+    "pictologics",
+    "flash-radiomics",
+    "SimpleITK",
+    "vapoursynth-bm3dcpu",
+)
 
 
 def _arguments(given: list[str] | None) -> argparse.Namespace:

@@ -53,7 +53,7 @@ class Input:
 
     def _generated(self) -> NDArray[Any]:
         rng = np.random.default_rng(0)
-        top = {"uint8": 255, "int16": 3000, "float32": 1}[self.dtype]
+        top = {"uint8": 255, "int16": 3000, "float32": 1, "float64": 1}[self.dtype]
         volumes = np.empty((self.count, *self.shape), self.dtype)
         for number, volume in enumerate(volumes):
             if number >= 16:  # Smoothing a thousand takes longer than any benchmark.

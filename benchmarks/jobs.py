@@ -1,7 +1,6 @@
-"""Each job as gpuvoltex does it, as its peers do, and the test that they did the same thing."""
+"""The jobs of the two papers, and every job by its name."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
@@ -9,44 +8,20 @@ import numpy as np
 from numpy.testing import assert_allclose, assert_array_equal
 
 import gpuvoltex as gv
-from benchmarks import peers
+from benchmarks import peers, radiomics_jobs
+from benchmarks.contest import Contest, describing, inside_of, same_measures
 from benchmarks.inputs import Input
 from benchmarks.peers import Array
 
 SIGMA = 18
 
 
-@dataclass(frozen=True)
-class Contest:
-    data: Array
-    ours: Callable[[Any, str], Any]
-    """Takes `data`, on the host or on the device, and a backend."""
-    rivals: dict[str, Callable[[], Any]] = field(default_factory=dict)
-    check: Callable[[Any, Any], None] = assert_array_equal
-    """Raises unless a rival's result agrees with ours."""
-    backends_agree: Callable[[Any, Any], None] = assert_array_equal
-
-
 def _close_features(first: Array, second: Array) -> None:
     assert_allclose(first, second, rtol=0.005, atol=0.003)
 
 
-def _describing(
-    descriptor: Any, mask: Array | None, **settings: Any
-) -> Callable[[Any, str], Array]:
-    def run(volumes: Any, backend: str) -> Array:
-        samples = volumes if mask is None else [gv.Volume(volume, mask) for volume in volumes]
-        return descriptor(backend=backend, **settings).transform(samples)
-
-    return run
-
-
-def _inside(volumes: Array, mask: Array | None) -> Array:
-    return np.ones(volumes.shape[1:], np.uint8) if mask is None else mask.view(np.uint8)
-
-
 def matrices(volumes: Array, mask: Array | None, levels: int) -> Contest:
-    from_one, inside = peers.from_one(volumes, mask, levels), _inside(volumes, mask)
+    from_one, inside = peers.from_one(volumes, mask, levels), inside_of(volumes, mask)
     quantized = gv.quantize(volumes, levels, mask=mask, backend="numpy")
 
     def rival(count: Callable[..., Array]) -> Callable[[], list[Array]]:
@@ -69,13 +44,6 @@ def matrices(volumes: Array, mask: Array | None, levels: int) -> Contest:
     )
 
 
-def _same_measures(ours: Array, theirs: list[Array]) -> None:
-    """Those that do not depend on whether levels are numbered from 0 or from 1."""
-    names = "energy", "contrast", "homogeneity", "entropy", "difference_entropy"
-    shared = ours.reshape(len(ours), 2, -1)[..., [gv.HARALICK.index(name) for name in names]]
-    assert_allclose(shared, np.array(theirs)[..., [0, 1, 4, 8, 10]], atol=1e-9)
-
-
 def glcm(volumes: Array, mask: Array | None, levels: int) -> Contest:
     counting = matrices(volumes, mask, levels).rivals
 
@@ -84,16 +52,16 @@ def glcm(volumes: Array, mask: Array | None, levels: int) -> Contest:
 
     return Contest(
         volumes,
-        _describing(gv.GLCM3D, mask, levels=levels),
+        describing(gv.GLCM3D, mask, levels=levels),
         {"pictologics + mahotas": rival("pictologics"), "mahotas": rival("mahotas")},
-        _same_measures,
+        same_measures,
         partial(assert_allclose, rtol=1e-9, atol=1e-6),
     )
 
 
 def iglcm(volumes: Array, mask: Array | None, levels: int) -> Contest:
     return Contest(
-        volumes, _describing(gv.IGLCM3D, mask, levels=levels), backends_agree=_close_features
+        volumes, describing(gv.IGLCM3D, mask, levels=levels), backends_agree=_close_features
     )
 
 
@@ -124,7 +92,7 @@ def patterns(volumes: Array, mask: Array | None, _levels: int) -> Contest:
     def rival() -> list[Array]:
         return [peers.skimage_codes(images) for v in volumes for images in peers.planes_of(v)]
 
-    ours = _describing(gv.BM3DELBP3D, mask, noise_sigma=0)
+    ours = describing(gv.BM3DELBP3D, mask, noise_sigma=0)
     return Contest(volumes, ours, {"scikit-image": rival}, check, _close_features)
 
 
@@ -158,12 +126,12 @@ def fused(volumes: Array, mask: Array | None, _levels: int) -> Contest:
 
     return Contest(
         volumes,
-        _describing(gv.FusedTexture, mask),
+        describing(gv.FusedTexture, mask),
         {
             "fastest parts": rival(peers.vapoursynth_bm3d, peers.pictologics_matrices),
             "bm3d + SciPy + mahotas": rival(peers.package_bm3d, peers.mahotas_matrices),
         },
-        lambda ours, theirs: _same_measures(ours[:, 120:176], theirs),
+        lambda ours, theirs: same_measures(ours[:, 120:176], theirs),
         _close_features,
     )
 
@@ -222,4 +190,8 @@ JOBS: dict[str, Callable[..., Contest]] = {
     "TreeLBP3D.transform": tree_transform,
     "TreeLBP3D.fit": tree_fit,
     "BM3DELBP3D(noise_sigma=0)": patterns,
+    "IBSITexture, five families": radiomics_jobs.five_families,
+    "texture_maps": radiomics_jobs.texture_maps,
+    "extract, many labels": radiomics_jobs.many_labels,
+    "resample": radiomics_jobs.resampling,
 }

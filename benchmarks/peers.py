@@ -21,6 +21,8 @@ MODULES = {
     "NumPy + scikit-learn": ["sklearn"],
     "NumPy codes + scikit-learn": ["sklearn"],
     "pictologics": ["pictologics"],
+    "flash-radiomics": ["flash_radiomics"],
+    "SimpleITK": ["SimpleITK"],
     "vapoursynth-bm3dcpu": ["vapoursynth"],
     "pictologics + mahotas": ["pictologics", "mahotas"],
     "fastest parts": ["vapoursynth", "skimage", "pictologics", "mahotas"],
@@ -38,11 +40,16 @@ def from_one(volume: Array, mask: Array | None, levels: int) -> Array:
     return quantized.astype(np.uint8 if levels < 256 else np.uint16)
 
 
-def pictologics_matrices(levels_from_one: Array, mask: Array, levels: int) -> Array:
+def share_threads_with_numba() -> None:
     import numba
-    from pictologics.features.texture import calculate_all_texture_matrices
 
     numba.set_num_threads(min(gv.get_num_threads(), numba.config.NUMBA_NUM_THREADS))
+
+
+def pictologics_matrices(levels_from_one: Array, mask: Array, levels: int) -> Array:
+    from pictologics.features.texture import calculate_all_texture_matrices
+
+    share_threads_with_numba()
     others = {f"calc_{name}": False for name in ("glrlm", "ngtdm", "ngldm", "glszm", "gldzm")}
     found = [
         calculate_all_texture_matrices(levels_from_one, mask, levels, glcm_distance=d, **others)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from benchmarks.inputs import Input
 
 PATTERNS = "BM3DELBP3D(noise_sigma=0)"
+IBSI, MAPS, LABELS = "IBSITexture, five families", "texture_maps", "extract, many labels"
 TODAY = "bm3d + SciPy + mahotas"
 _FASTEST = {
     "FusedTexture": "fastest parts",
@@ -15,6 +16,10 @@ _FASTEST = {
     "TreeLBP3D.transform": "NumPy + scikit-learn",
     "TreeLBP3D.fit": "NumPy + scikit-learn",
     PATTERNS: "scikit-image",
+    IBSI: "pictologics",
+    MAPS: "flash-radiomics",
+    LABELS: "mahotas",
+    "resample": "SimpleITK",
 }
 
 
@@ -54,12 +59,16 @@ HEADLINE = [
         {"NumPy codes + scikit-learn": 30, "NumPy + scikit-learn": None},
     ),
     _against_fastest("TreeLBP3D.fit", Input(count=4)),
+    _against_fastest(IBSI, Input(shape=_cube(128), masked=True), 2),
+    _against_fastest(MAPS, Input(shape=_cube(32)), 10),
+    _against_fastest(LABELS, Input(shape=_cube(256)), 5),
 ]
 
 _VARIED = [
     Input(shape=_cube(32)),
     Input(shape=(37, 101, 53), dtype="int16"),
     Input(shape=(9, 384, 384), dtype="float32"),
+    Input(shape=(300, 200, 5), dtype="float64"),
     Input("noise", dtype="float32"),
     Input("constant", dtype="int16"),
     Input("mr"),
@@ -82,11 +91,27 @@ SWEEP = [
     *(_against_fastest("TreeLBP3D.transform", given) for given in _VARIED),
     *(
         _against_fastest("FusedTexture", given)
-        for given in (*_VARIED[:2], *_VARIED[3:], *_WITH_MASKS)
+        for given in (*_VARIED[:2], *_VARIED[4:], *_WITH_MASKS)
     ),
     *(_against_fastest("bm3d", given) for given in (*_VARIED, *_LARGER[:1], *_LARGER[2:3])),
     *(_against_fastest("cooccurrence", given) for given in _COUNTED),
     *(_against_fastest("GLCM3D", given) for given in _COUNTED),
+    *(_against_fastest(IBSI, given) for given in _COUNTED[:-1]),
+    *(
+        _against_fastest(MAPS, given)
+        for given in (
+            Input("noise", _cube(20)),
+            Input("constant", _cube(20)),
+            Input(shape=(1, 90, 70), dtype="float64"),
+            Input(shape=(40, 30, 5), dtype="int16"),
+            *(Input(shape=_cube(16), levels=levels) for levels in (8, 64)),
+        )
+    ),
+    *(
+        _against_fastest(LABELS, Input(kind, (40, 90, 110), "int16", levels=levels))
+        for kind, levels in (("smooth", 8), ("noise", 32), ("smooth", 128))
+    ),
+    *(_against_fastest("resample", given) for given in (*_VARIED[:4], *_LARGER[:1])),
     *(
         _against_fastest(job, given)
         for job in ("gradient", PATTERNS)
@@ -96,23 +121,26 @@ SWEEP = [
 
 GROWTH = [
     Case(job, Input(shape=_cube(side)))
-    for job in ("FusedTexture", "GLCM3D", "IGLCM3D", PATTERNS)
+    for job in ("FusedTexture", "GLCM3D", "IGLCM3D", PATTERNS, IBSI)
     for side in (64, 512)
 ]
 
 THREADS = [
     Case(job, given)
-    for job in ("FusedTexture", "GLCM3D", "IGLCM3D", PATTERNS)
+    for job in ("FusedTexture", "GLCM3D", "IGLCM3D", PATTERNS, IBSI)
     for given in (Input(shape=_cube(256)), Input(count=48))
-]
+] + [Case(MAPS, Input())]
 
-# On an H100 we aim at 0.5 ms a volume, 60 µs a volume, 3 ms, 3 ms and 0.5 ms for the first five.
+# On an H100 we aim at 0.5 ms a volume, 60 µs a volume, 3 ms, 3 ms, 0.5 ms and 300 ms for the
+# first six.
 GPU = [
     Case("FusedTexture", Input(count=1000)),
     Case("IGLCM3D", Input(count=1000)),
     Case("cooccurrence", Input("smooth", _cube(512))),
     Case("cooccurrence", Input("noise", _cube(512))),
     Case("TreeLBP3D.transform", Input(shape=(32, 256, 256), dtype="int16")),
+    Case(MAPS, Input(shape=_cube(256))),
+    Case(IBSI, Input(shape=_cube(128), masked=True)),
     Case("bm3d", Input(count=16)),
     Case("gradient", Input(shape=_cube(256), dtype="float32")),
 ]

@@ -14,7 +14,8 @@ from threadpoolctl import threadpool_limits
 
 import gpuvoltex as gv
 from benchmarks import peers
-from benchmarks.jobs import JOBS, Contest
+from benchmarks.contest import Contest
+from benchmarks.jobs import JOBS
 from benchmarks.suites import Case
 
 _MOST_ROUNDS = 200

@@ -138,7 +138,7 @@ class Cutter:
             seen = grown_box(box, self.margin, labels.shape)
             seen = _of_a_common_shape(seen, labels.shape) if grow else seen
             mask = voxelwise(
-                lambda part: part != 0 if label is None else part == label, labels[seen]
+                lambda part: part.astype(bool) if label is None else part == label, labels[seen]
             )
             sample = _within(uncut, seen, mask, box)
             release(labels)

@@ -3,6 +3,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import gpuvoltex as gv
+from gpuvoltex import backends
 from gpuvoltex.core import paging
 from tests import oracles
 from tests.volumes import blob, random_case, smooth
@@ -63,7 +64,7 @@ def test_flat_windows_and_lone_voxels(backend):
 def test_the_largest_window_of_one_level_overflows_no_counter(backend):
     mask = np.ones((31, 31, 31), bool)
     quantized = gv.quantize(np.zeros(mask.shape), backend="numpy")
-    chosen = gv.backends.select(backend)
+    chosen = backends.select(backend)
     if backend == "cuda":  # The emulator is too slow for every line of such windows.
         quantized = quantized[:, :, :4]
     sums = chosen.window_sums(chosen.asarray(quantized[None]), 1, slice(15, 16), 15, (0, 1))

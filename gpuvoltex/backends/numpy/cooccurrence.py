@@ -57,7 +57,7 @@ def count_pairs(
 ) -> NDArray[np.int64]:
     counts = np.zeros((len(quantized), len(offsets), levels, levels), np.int64)
     if quantized[:, 0, 0, 0].max() == OUTSIDE:  # There is a mask, and it may leave out a lot.
-        box = bounding_box(quantized.max(axis=0) != OUTSIDE)
+        box = bounding_box((quantized != OUTSIDE).any(axis=0))
         if box is None or box[0].start >= owned:
             return counts
         owned = min(owned, box[0].stop) - box[0].start

@@ -1,0 +1,148 @@
+"""The jobs of radiomics tools: IBSI's families, texture maps, many labels and resampling."""
+
+import logging
+import tempfile
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.testing import assert_allclose
+from scipy import ndimage
+
+import gpuvoltex as gv
+from benchmarks import peers
+from benchmarks.contest import Contest, describing, inside_of, same_measures
+from benchmarks.peers import Array
+from gpuvoltex.preprocess.resampling import Resampling
+
+_FIVE = ["glcm", "glrlm", "glszm", "ngtdm", "ngldm"]
+_PICTOLOGICS_NAMES = {
+    "cm_clust_prom_3D_comb": "cluster_prominence_AE86",
+    "rlm_rl_entr_3D_comb": "run_entropy_HJ9O",
+    "szm_lzhge_3D": "large_zone_high_grey_level_emphasis_J17V",
+    "ngt_strength_3D": "strength_1X9X",
+    "ngl_dc_energy_3D": "dependence_count_energy_CAS9",
+}
+_FLASH_NAMES = {
+    "energy": "JointEnergy",
+    "entropy": "JointEntropy",
+    "correlation": "Correlation",
+    "contrast": "Contrast",
+    "homogeneity": "Idm",
+    "variance": "SumSquares",
+    "sum_average": "SumAverage",
+    "sum_entropy": "SumEntropy",
+    "sum_variance": "ClusterTendency",
+    "difference_entropy": "DifferenceEntropy",
+    "difference_variance": "DifferenceVariance",
+    "imc1": "Imc1",
+    "imc2": "Imc2",
+}
+_VOXELS_FOR_A_CELL = 256**3 / 10_000
+_CELL_RADIUS = 6
+
+
+def _equal_counts(first: Array, second: Array) -> None:
+    assert_allclose(first, second, rtol=1e-9, atol=1e-6)
+
+
+def five_families(volumes: Array, mask: Array | None, levels: int) -> Contest:
+    """The peer is handed the levels, and gives only the merged values of directional families."""
+    from_one, inside = peers.from_one(volumes, mask, levels), inside_of(volumes, mask)
+
+    def rival() -> list[dict[str, float]]:
+        from pictologics.features.texture import calculate_all_texture_features
+
+        peers.share_threads_with_numba()
+        return [calculate_all_texture_features(v, inside, levels, families=_FIVE) for v in from_one]
+
+    def check(ours: Array, theirs: list[dict[str, float]]) -> None:
+        names = list(gv.IBSITexture(families=_FIVE).get_feature_names_out())
+        for own, other in _PICTOLOGICS_NAMES.items():
+            _equal_counts(ours[:, names.index(own)], np.array([row[other] for row in theirs]))
+
+    ours = describing(gv.IBSITexture, mask, families=_FIVE, levels=levels)
+    return Contest(volumes, ours, {"pictologics": rival}, check, _equal_counts)
+
+
+def texture_maps(volumes: Array, mask: Array | None, levels: int) -> Contest:
+    from_one = gv.quantize(volumes[0], levels, mask=mask, backend="numpy") + np.int16(1)
+
+    def rival() -> list[Array]:
+        import SimpleITK
+        from flash_radiomics.featureextractor import RadiomicsFeatureExtractor
+
+        logging.getLogger("flash_radiomics").setLevel(logging.ERROR)
+        extractor = RadiomicsFeatureExtractor(
+            backend="cpu", num_threads=gv.get_num_threads(), binWidth=1, kernelRadius=2
+        )
+        extractor.disableAllFeatures()
+        extractor.enableFeaturesByName(glcm=list(_FLASH_NAMES.values()))
+        images = map(SimpleITK.GetImageFromArray, (from_one, inside_of(volumes, mask)))
+        with tempfile.TemporaryDirectory() as folder:  # It always writes its maps.
+            found = extractor.execute(
+                *images, spatialMode=True, output_hdf5_path=Path(folder, "maps.h5")
+            )
+        return [
+            SimpleITK.GetArrayFromImage(found[f"original_glcm_{n}"]) for n in _FLASH_NAMES.values()
+        ]
+
+    def ours(data: Any, backend: str) -> tuple[Array, ...]:
+        return tuple(gv.texture_maps(data, levels=levels, mask=mask, backend=backend).values())
+
+    def check(first: Any, second: Any) -> None:
+        assert_allclose(first, second, rtol=1e-5, atol=1e-5)
+
+    return Contest(volumes[0], ours, {"flash-radiomics": rival}, check, check)
+
+
+def cells_in(shape: tuple[int, ...]) -> Array:
+    """Balls that are cut where they touch: 10,000 of them in 256³, of some 700 voxels each."""
+    seeds = np.zeros(shape, np.int32)
+    count = max(round(seeds.size / _VOXELS_FOR_A_CELL), 1)
+    seeds.flat[np.random.default_rng(0).choice(seeds.size, count, False)] = np.arange(count) + 1
+    distance, nearest = ndimage.distance_transform_edt(seeds == 0, return_indices=True)
+    return seeds[tuple(nearest)] * (distance <= _CELL_RADIUS)
+
+
+def many_labels(volumes: Array, _mask: None, levels: int) -> Contest:
+    volume, labels = volumes[0], cells_in(volumes.shape[1:])
+
+    def rival() -> list[Array]:
+        rows = []
+        for label, box in enumerate(ndimage.find_objects(labels), start=1):
+            values, inside = volume[box].astype(float), labels[box] == label
+            low, span = values[inside].min(), np.ptp(values[inside]) or 1
+            from_one = (levels * (values - low) / span + 2**-16).clip(0, levels - 1) + 1
+            counts = peers.mahotas_matrices((from_one * inside).astype(np.uint16), inside, levels)
+            rows.append(peers.mahotas_measures(counts))
+        return rows
+
+    def ours(data: Any, backend: str) -> Array:
+        table = gv.extract(gv.Volume(data, labels), gv.GLCM3D(levels=levels, backend=backend))
+        return table.filter(like="glcm_").to_numpy()
+
+    return Contest(volume, ours, {"mahotas": rival}, same_measures, _equal_counts)
+
+
+def resampling(volumes: Array, _mask: None, _levels: int) -> Contest:
+    """From 2.5 x 0.8 x 0.8 mm to 1 mm, linearly, with no descriptor after it."""
+    grid = Resampling((1, 1, 1), 1).grid(volumes.shape[1:], (2.5, 0.8, 0.8))
+
+    def rival() -> Array:
+        import SimpleITK
+
+        SimpleITK.ProcessObject.SetGlobalDefaultNumberOfThreads(gv.get_num_threads())
+        resampled = SimpleITK.Resample(
+            SimpleITK.GetImageFromArray(volumes[0]),
+            grid.shape[::-1],
+            outputOrigin=grid.starts[::-1].tolist(),
+            outputSpacing=grid.steps[::-1].tolist(),
+            outputPixelType=SimpleITK.sitkFloat64,
+        )
+        return SimpleITK.GetArrayFromImage(resampled)
+
+    def ours(data: Any, _backend: str) -> Array:
+        return grid.values(data, tuple(slice(0, side) for side in grid.shape))
+
+    return Contest(volumes[0], ours, {"SimpleITK": rival}, _equal_counts, _equal_counts)
