@@ -93,10 +93,14 @@ SWEEP = [
         _against_fastest("FusedTexture", given)
         for given in (*_VARIED[:2], *_VARIED[4:], *_WITH_MASKS)
     ),
-    *(_against_fastest("bm3d", given) for given in (*_VARIED, *_LARGER[:1], *_LARGER[2:3])),
+    *(
+        _against_fastest("bm3d", given)
+        for given in (*_VARIED[:3], *_VARIED[4:], *_LARGER[:1], *_LARGER[2:3])
+    ),
     *(_against_fastest("cooccurrence", given) for given in _COUNTED),
     *(_against_fastest("GLCM3D", given) for given in _COUNTED),
-    *(_against_fastest(IBSI, given) for given in _COUNTED[:-1]),
+    # In a single slice, the peer takes four directions for runs.
+    *(_against_fastest(IBSI, given) for given in _COUNTED[:-1] if given.shape[0] > 1),
     *(
         _against_fastest(MAPS, given)
         for given in (
