@@ -13,10 +13,13 @@ import gpuvoltex as gv
 from benchmarks.barburiceanu import CLASSIFIERS, features_of
 from benchmarks.inputs import data_folder
 from benchmarks.report import table
+from gpuvoltex.core.regions import whole_box
 from gpuvoltex.learn.lookups import computed_once
 from gpuvoltex.learn.splits import fit_in_groups, taken
+from gpuvoltex.preprocess.resampling import Resampling
 
 SIDE = 32
+COMMON_SIZE = 1
 CODES = 500_000
 
 
@@ -27,13 +30,16 @@ class Patches(NamedTuple):
     spacings: Any
 
 
-def _patches() -> Patches:
+def _patches(resample: float | None = None) -> Patches:
     if (data := data_folder()) is None:
         raise SystemExit("set GPUVOLTEX_TEST_DATA to the folder that holds mri_contrast_native")
     rows = []
     with (data / "mri_contrast_native" / "labels.csv").open() as file:
         for entry in csv.DictReader(file):
             scan = gv.read(data / "mri_contrast_native" / entry["path"])
+            if resample:
+                grid = Resampling((resample,) * 3, 1).grid(scan.array.shape, scan.spacing)
+                scan = gv.Volume(grid.values(scan.array, whole_box(grid.shape)), None, grid.spacing)
             for corner in np.ndindex(*(side // SIDE for side in scan.array.shape)):
                 patch = scan.array[tuple(slice(SIDE * n, SIDE * (n + 1)) for n in corner)]
                 rows.append((patch.copy(), entry["label"], entry["subject"], scan.spacing))
@@ -51,6 +57,7 @@ def _descriptor_table(patches: Patches) -> str:
     fixed["`FusedTexture(noise_sigma=0)`"] = gv.FusedTexture(noise_sigma=0).transform(
         patches.volumes
     )
+    fixed["`IBSITexture`"] = gv.IBSITexture().transform(patches.volumes)
     fixed["voxel size alone"] = patches.spacings.round(3)
     rows = [
         [name, *(score(gv.classifier(kind), X) for kind in CLASSIFIERS)]
@@ -117,9 +124,11 @@ def _novelty_table(patches: Patches, models: dict[str, Any]) -> str:
 
 
 def main() -> None:
-    patches = _patches()
-    print(f"{len(patches.labels)} patches of {len(set(patches.subjects))} subjects\n")
-    print(_descriptor_table(patches), flush=True)
+    for resample in (COMMON_SIZE, None):
+        patches = _patches(resample)
+        grid = f"resampled to {resample} mm" if resample else "as scanned"
+        print(f"{len(patches.labels)} patches of {len(set(patches.subjects))} subjects, {grid}\n")
+        print(_descriptor_table(patches), flush=True)
     candidates = _candidates(patches)
     print(_chosen_inside(patches, candidates), flush=True)
     print(

@@ -1,6 +1,6 @@
 """gpuvoltex train and gpuvoltex evaluate."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
 
@@ -82,28 +82,25 @@ def _lesson(
         if descriptor and examples.provenance:
             sizes = examples.provenance["settings"].get("patch"), None
     elif any(sizes):
-        if descriptor.learns:
-            descriptor.set_params(random_state=learning.seed)
-        model, descriptor = make_pipeline(descriptor, model), None
         scans = sources.painted_or_labelled(
             sources.labelled_cohort(source, reading), learning.target, learning.group
         )
-        segmenter = gv.Segmenter(model, *sizes, random_state=learning.seed)
+        segmenter = gv.Segmenter(descriptor, *sizes, random_state=learning.seed)
         examples = segmenter.examples(scans.samples, scans.labels, scans.groups)
+        if not descriptor.learns:
+            examples = replace(examples, samples=descriptor.transform(examples.samples))
     else:
         cohort = sources.labelled_cohort(source, reading)
         examples = sources.unread(cohort).labelled(learning.target, learning.group)
         encoded(examples.labels, len(cohort.jobs), examples.names)  # Refuse before the long part.
-        if descriptor.learns:
-            model, descriptor = (
-                make_pipeline(descriptor.set_params(random_state=learning.seed), model),
-                None,
-            )
-        else:
+        if not descriptor.learns:
             examples = sources.described(cohort, descriptor, not running.quiet)
     if hasattr(examples.samples, "columns"):
         sources.complete(examples)
         examples = examples.labelled(learning.target, learning.group)
+    if descriptor and descriptor.learns:
+        descriptor.set_params(random_state=learning.seed)
+        model, descriptor = make_pipeline(descriptor, model), None
     if examples.grouped_by:
         say(f'Splits keep each "{examples.grouped_by}" on one side.')
     return _Lesson(
@@ -130,6 +127,7 @@ def train(
     overwrite: Overwrite = False,
 ) -> None:
     """Evaluate a model on labelled volumes, train it on them all, and save it."""
+    import numpy as np
     from sklearn.base import clone
     from sklearn.pipeline import make_pipeline
 
@@ -164,7 +162,7 @@ def train(
     if groups is None and examples.places is not None:
         groups = blocks.groups_of(examples.places, labels)
     # Behind a descriptor the features come as a bare array, so only a model with none keeps names.
-    samples = examples.samples.to_numpy() if descriptor else examples.samples
+    samples = np.asarray(examples.samples) if descriptor else examples.samples
     model = fit_in_groups(model, samples, classes[labels], groups)
     model = make_pipeline(descriptor, model) if descriptor else model
     save(Segmenter(clone(model), *sizes).adopt(model) if any(sizes) else model, output)

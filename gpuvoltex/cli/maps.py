@@ -45,13 +45,12 @@ def maps(
     """Map Haralick's measures of the cube around each voxel, on the scan's grid, with a preview."""
     import gpuvoltex as gv
     from gpuvoltex.cli import volume_files
-    from gpuvoltex.core.checks import choice
+    from gpuvoltex.core.checks import choices
     from gpuvoltex.core.windows import SLIDING
     from gpuvoltex.io.writing import written_suffix
     from gpuvoltex.preprocess.volumes import checked
 
-    names = [choice("each of --features", name, gv.HARALICK) for name in words_in(features or "")]
-    names = names or list(SLIDING)
+    names = choices("--features", words_in(features) if features else SLIDING, gv.HARALICK)
     place = output or Path(f"{volume_files.stem_of(scan)}_maps")
     if suffix := written_suffix(place):
         stem = place.name[: -len(suffix)]

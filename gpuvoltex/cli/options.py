@@ -91,8 +91,8 @@ class Describing(GreyScale):
         str | None,
         _describing("Of ibsi. Default glcm,glrlm,glszm,gldzm,ngtdm,ngldm,stats,histogram."),
     ] = None
-    per_direction: Annotated[
-        bool | None, _describing("Of ibsi: each direction's values too.", "--per-direction")
+    aggregations: Annotated[
+        str | None, _describing("Of ibsi. Default avg,comb; dir gives each direction's values.")
     ] = None
     distances: Annotated[str | None, _describing("Of the pairs. Default 1,2.")] = None
     radii: Annotated[str | None, _describing("Of the patterns. Default 2,4, or 1 in 3-D.")] = None
@@ -127,7 +127,7 @@ class Describing(GreyScale):
                 value = _numbers(value, name)
             elif name == "resample":
                 value = _sizes(value)
-            elif name in ("planes", "families"):
+            elif name in ("planes", "families", "aggregations"):
                 value = words_in(value)
             setattr(recipe, name, value)
         running.apply_to(recipe)

@@ -49,6 +49,10 @@ def choice(name: str, value: Any, options: Collection[str]) -> str:
     return value
 
 
+def choices(name: str, value: Any, options: Collection[str]) -> tuple[str, ...]:
+    return tuple(choice(f"each of {name}", item, options) for item in one_or_more(name, value))
+
+
 def interval(
     name: str, value: Any, within: tuple[float, float] = (-1e300, 1e300)
 ) -> tuple[float, float]:

@@ -6,6 +6,7 @@ from itertools import chain
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from gpuvoltex.core.arrays import Array, as_array, namespace, to_host
 from gpuvoltex.core.paging import plane_major, sweep, voxelwise
@@ -50,17 +51,21 @@ def grown_box(box: Box, margin: Sequence[int], shape: Sequence[int]) -> Box:
     return tuple(map(grown, box, margin, margin, shape))
 
 
-def bounding_box(mask: Array) -> Box | None:
-    """The least box around a 3-D mask's non-zero voxels, or None if it has none."""
+def shadows(mask: Array) -> list[NDArray[np.intp]]:
+    """Along each axis, the planes in which a 3-D mask is not all zero; no axes if it is empty."""
     planes = np.flatnonzero(
         np.concatenate([to_host(mask[z].any(axis=(1, 2))) for z in sweep(mask)])
     )
     if not planes.size:
-        return None
+        return []
     inside = mask[planes[0] : planes[-1] + 1]
     shadow = reduce(np.logical_or, (to_host(inside[z].any(axis=0)) for z in sweep(inside)))
-    spans = planes, np.flatnonzero(shadow.any(axis=1)), np.flatnonzero(shadow.any(axis=0))
-    return tuple(slice(int(span[0]), int(span[-1]) + 1) for span in spans)
+    return [planes, np.flatnonzero(shadow.any(axis=1)), np.flatnonzero(shadow.any(axis=0))]
+
+
+def bounding_box(mask: Array) -> Box | None:
+    """The least box around a 3-D mask's non-zero voxels, or None if it has none."""
+    return tuple(slice(int(span[0]), int(span[-1]) + 1) for span in shadows(mask)) or None
 
 
 def label_boxes(labels: Array) -> dict[int, Box]:

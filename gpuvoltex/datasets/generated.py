@@ -9,7 +9,7 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 from scipy import ndimage
 
-from gpuvoltex.core.checks import choice, one_or_more, whole_number
+from gpuvoltex.core.checks import choices, whole_number
 from gpuvoltex.core.threads import threaded_map
 from gpuvoltex.datasets.dataset import Dataset
 from gpuvoltex.datasets.textures import TEXTURES, Texture
@@ -43,11 +43,8 @@ def make_textures(
     >>> made.volumes.shape, len(set(made.labels))
     ((24, 16, 16, 16), 6)
     """
-    families = [choice("each of families", f, FAMILIES) for f in one_or_more("families", families)]
-    kinds = [
-        choice("each of distortions", d, DISTORTIONS)
-        for d in one_or_more("distortions", distortions)
-    ]
+    families = choices("families", families, FAMILIES)
+    kinds = choices("distortions", distortions, DISTORTIONS)
     side, seed = whole_number("side", side, 16, 512), whole_number("seed", seed, 0)
     names = [name for name in TEXTURES if name.partition("_")[0] in families]
     plan = list(product(names, kinds, range(whole_number("per_class", per_class))))

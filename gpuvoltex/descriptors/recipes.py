@@ -14,8 +14,8 @@ import numpy as np
 
 from gpuvoltex.core.checks import (
     choice,
+    choices,
     grey_scale,
-    one_or_more,
     real_number,
     whole_number,
     whole_numbers,
@@ -27,6 +27,7 @@ from gpuvoltex.preprocess.resegmentation import Resegmentation
 from gpuvoltex.texture.denoising import Denoiser
 from gpuvoltex.texture.features import Family
 from gpuvoltex.texture.ibsi.family import FAMILIES, IbsiFeatures
+from gpuvoltex.texture.ibsi.levelled import AGGREGATIONS
 from gpuvoltex.texture.levels import Binning
 from gpuvoltex.texture.matrix_features import (
     STATISTICS,
@@ -87,8 +88,7 @@ class _OnPlanes(Recipe):
     planes: Sequence[str] = PLANES
 
     def _axes(self) -> tuple[int, ...]:
-        names = one_or_more("planes", self.planes)
-        return tuple(PLANES.index(choice("each of planes", name, PLANES)) for name in names)
+        return tuple(map(PLANES.index, choices("planes", self.planes, PLANES)))
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -105,12 +105,12 @@ class _InLevels(Recipe):
 @dataclass(kw_only=True, eq=False, repr=False)
 class IbsiRecipe(_InLevels):
     families: Sequence[str] = tuple(FAMILIES)
-    per_direction: bool = False
+    aggregations: Sequence[str] = ("avg", "comb")
 
     def parts(self) -> list[Family]:
-        names = one_or_more("families", self.families)
-        chosen = tuple(choice("each of families", name, FAMILIES) for name in names)
-        return [IbsiFeatures(chosen, bool(self.per_direction), self._binning())]
+        families = choices("families", self.families, FAMILIES)
+        aggregations = choices("aggregations", self.aggregations, AGGREGATIONS)
+        return [IbsiFeatures(families, aggregations, self._binning())]
 
 
 @dataclass(kw_only=True, eq=False, repr=False)

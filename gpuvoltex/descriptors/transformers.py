@@ -108,9 +108,10 @@ class IBSITexture(IbsiRecipe, Descriptor):
     ----------
     families : sequence of str, default all
         Of "glcm", "glrlm", "glszm", "gldzm", "ngtdm", "ngldm", "stats" and "histogram".
-    per_direction : bool, default False
-        Beside ``_3D_avg`` and ``_3D_comb``, give ``_3D_dir0`` to ``_3D_dir12`` of "glcm" and
-        "glrlm", in the order of `gpuvoltex.DIRECTIONS`.
+    aggregations : sequence of str, default ("avg", "comb")
+        Of "glcm" and "glrlm": the average over the directions, ``_3D_avg``; the values of their
+        merged matrix, ``_3D_comb``; and "dir" for each one's own, ``_3D_dir0`` to ``_3D_dir12``
+        in the order of `gpuvoltex.DIRECTIONS`.
     levels, bin_width, value_range, and all that follow it
         As for `GLCM3D`. "stats" takes the values themselves, and never clips them.
 

@@ -29,6 +29,7 @@ def preview(
     and saves it if there is a path.
     """
     from matplotlib.figure import Figure
+    from matplotlib.ticker import MaxNLocator
 
     shape = (1, *np.shape(volume.array))[-3:]
     shown = _view(shape, None if volume.mask is None else volume.mask.reshape(shape))
@@ -36,9 +37,9 @@ def preview(
     _, height, width = voxel_size(volume) or (1, 1, 1)
     columns = math.ceil(math.sqrt(len(maps) + 1))
     rows = math.ceil((len(maps) + 1) / columns)
-    figure = Figure(
-        figsize=(_PANEL_INCHES * columns, 0.85 * _PANEL_INCHES * rows), layout="constrained"
-    )
+    figure = Figure(figsize=(_PANEL_INCHES * columns, 0.85 * _PANEL_INCHES * rows))
+    # A layout engine would take longer than the maps do.
+    figure.subplots_adjust(0.01, 0.02, 1 - 0.22 / columns, 1 - 0.12 / rows, wspace=0.3, hspace=0.18)
     for number, name in enumerate([f"slice {shown[0]}", *maps], start=1):
         axes = figure.add_subplot(rows, columns, number)
         axes.set_axis_off()
@@ -52,7 +53,7 @@ def preview(
             drawn = axes.imshow(
                 values, cmap="viridis", alpha=0.8, **_robust_range(values), **drawing
             )
-            figure.colorbar(drawn, shrink=0.8)
+            figure.colorbar(drawn, axes.inset_axes((1.03, 0.1, 0.04, 0.8)), ticks=MaxNLocator(3))
         else:
             colours = np.ma.masked_where(values == 0, values.astype(int) % 10)
             axes.imshow(colours, cmap="tab10", alpha=0.5, vmin=-0.5, vmax=9.5, **drawing)

@@ -1,6 +1,5 @@
 """Saving a map on the grid of the file that its volume came from, a few planes at a time."""
 
-import gzip
 import os
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -15,9 +14,6 @@ from gpuvoltex.core.orientation import Affine
 from gpuvoltex.core.paging import plane_major, release, sweep
 from gpuvoltex.core.volume import Volume
 from gpuvoltex.preprocess.spacing import Spacing, voxel_size
-
-_QUICKEST = 1
-"""gzip's higher levels take several times as long, and gain little on floats."""
 
 
 def write(path: str | os.PathLike[str], array: Array, like: Volume | None = None) -> None:
@@ -69,6 +65,7 @@ def _planes(values: Array) -> Iterator[NDArray[Any]]:
 
 def _write_nifti(path: Path, values: Array, affine: Affine | None, spacing: Spacing | None) -> None:
     import nibabel
+    from isal import igzip
 
     from gpuvoltex.io.formats.nifti import RAS_TO_LPS
 
@@ -84,7 +81,7 @@ def _write_nifti(path: Path, values: Array, affine: Affine | None, spacing: Spac
         header.set_sform(in_ras, "scanner")
         header.set_qform(in_ras, "scanner")
     compressed = path.suffix.lower() == ".gz"
-    with gzip.open(path, "wb", _QUICKEST) if compressed else path.open("wb") as file:
+    with igzip.open(path, "wb") if compressed else path.open("wb") as file:
         header.write_to(file)
         for plane in _planes(values):
             file.write(plane.data)
@@ -93,6 +90,7 @@ def _write_nifti(path: Path, values: Array, affine: Affine | None, spacing: Spac
 def _write_nrrd(path: Path, values: Array, affine: Affine | None, spacing: Spacing | None) -> None:
     """pynrrd would copy the whole volume to write it."""
     import nrrd
+    from isal import igzip
 
     dtype = _stored_dtype(values)
     fields = {
@@ -111,7 +109,7 @@ def _write_nrrd(path: Path, values: Array, affine: Affine | None, spacing: Spaci
     lines = ["NRRD0004", *(f"{name}: {value}" for name, value in fields.items()), "", ""]
     with path.open("wb") as file:
         file.write("\n".join(lines).encode())
-        with gzip.GzipFile("", "wb", _QUICKEST, file) as packed:
+        with igzip.open(file, "wb") as packed:
             for plane in _planes(values):
                 packed.write(plane.data)
 

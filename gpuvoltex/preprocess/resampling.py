@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -23,8 +24,12 @@ _SPLINE_REACH = 28
 """Voxels beyond which a cubic spline's weights are below float64's last digit."""
 _ROUNDING = 1e-5
 """Headers hold voxel sizes in float32, which must not add a plane or decide a mask's edge."""
-_SLAB = 2**17
+_TILE = 2**16
 """Voxels made at a time, which stay in the cache."""
+_TILE_IN_REACHES = 12
+"""A tile is at least this thick, beside which its halo is a small cost."""
+_REPEATED = 14
+"""Beyond so many copies of an edge, the spline cannot tell that they stop."""
 _Sampler = Callable[[Array, int], Array]
 
 
@@ -111,8 +116,8 @@ class Grid:
         # The axes that shrink most go first, which leaves the least to do for the others.
         axes = [axis for axis in np.argsort(-self.steps, kind="stable") if self.steps[axis] != 1]
 
-        def planes(span: slice) -> Array:
-            wanted = span, *box[1:]
+        def tile(spans: tuple[slice, slice]) -> Array:
+            wanted = *spans, box[2]
             places = [self.to_source(np.r_[along], axis) for axis, along in enumerate(wanted)]
             needed = tuple(slice(math.floor(at[0]), math.ceil(at[-1]) + 1) for at in places)
             read = grown_box(needed, [reach * (axis in axes) for axis in range(3)], source.shape)
@@ -129,15 +134,20 @@ class Grid:
         voxels, plane = math.prod(shape), math.prod(shape[1:])
         if paging.is_paged(source) and voxels > paging.PIECE_VOXELS:
             spans = split(box[0], paging.PIECE_VOXELS // 4 // plane)
-            return paging.spool(shape, ((z.start - box[0].start, 0, planes(z)) for z in spans))
+            return paging.spool(
+                shape, ((z.start - box[0].start, 0, tile((z, box[1]))) for z in spans)
+            )
         if 8 * voxels > physical_memory() // 2:
             raise ValueError(f"resampling would give {shape} voxels, which memory does not hold")
-        if on_device(source) or voxels <= _SLAB:
-            return planes(box[0])
-        spans, whole = split(box[0], max(_SLAB // plane, 4 * reach)), None
-        for span, slab in zip(spans, threaded_map(planes, spans), strict=True):
-            whole = np.empty(shape, slab.dtype) if whole is None else whole
-            whole[relative(span, box[0])] = slab
+        if on_device(source) or voxels <= _TILE:
+            return tile((box[0], box[1]))
+        depth = min(_TILE_IN_REACHES * reach, shape[0])
+        height = max(_TILE // (depth * shape[2]), _TILE_IN_REACHES * reach)
+        depth = max(depth, _TILE // (min(height, shape[1]) * shape[2]))
+        tiles, whole = list(product(split(box[0], depth), split(box[1], height))), None
+        for (z, y), made in zip(tiles, threaded_map(tile, tiles), strict=True):
+            whole = np.empty(shape, made.dtype) if whole is None else whole
+            whole[relative(z, box[0]), relative(y, box[1])] = made
         return whole
 
 
@@ -158,7 +168,8 @@ def _nearest(values: Array, places: NDArray[np.float64], axis: int) -> Array:
 def linear(values: Array, places: NDArray[np.float64], axis: int) -> Array:
     """As a step from one neighbour towards the other, so that a plateau stays exactly flat."""
     before = _taken(values, np.floor(places), axis).astype(np.float64, copy=False)
-    result = _taken(values, np.ceil(places), axis) - before
+    result = _taken(values, np.ceil(places), axis).astype(np.float64, copy=False)
+    result -= before
     result *= beside(values, _across(places % 1, axis))
     result += before
     return result
@@ -167,13 +178,12 @@ def linear(values: Array, places: NDArray[np.float64], axis: int) -> Array:
 def _cubic(values: Array, places: NDArray[np.float64], axis: int) -> Array:
     from scipy import ndimage
 
-    first = math.floor(places[0]) - _SPLINE_REACH
-    padded = _taken(to_host(values), np.arange(first, places[-1] + _SPLINE_REACH), axis)
+    padded = _taken(to_host(values), np.arange(-_REPEATED, values.shape[axis] + _REPEATED), axis)
     pivot = float(padded.flat[0])  # Without it, a constant would pick up rounding.
     knots = ndimage.spline_filter1d(np.subtract(padded, pivot, dtype=np.float64), axis=axis)
     t = _across(places % 1, axis)
     weights = (1 - t) ** 3, 4 + 3 * t * t * (t - 2), 4 - 3 * (1 - t) ** 2 * (1 + t), t**3
-    taps = (_taken(knots, np.floor(places) - first + shift, axis) for shift in (-1, 0, 1, 2))
+    taps = (_taken(knots, np.floor(places) + _REPEATED + shift, axis) for shift in (-1, 0, 1, 2))
     return pivot + sum(tap * (weight / 6) for tap, weight in zip(taps, weights, strict=True))
 
 

@@ -1,7 +1,6 @@
 """Narrowing a region to the voxels whose values belong in it, as IBSI's resegmentation does."""
 
 import math
-from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,6 +12,8 @@ from gpuvoltex.core.paging import sweep, voxelwise
 from gpuvoltex.texture.batch import INFINITE
 
 _OPEN = -math.inf, math.inf
+_ROUNDING = 1e-13
+"""A voxel that lies just at the outliers' bound, as all of a flat region do, stays in."""
 
 
 @dataclass(frozen=True)
@@ -39,20 +40,22 @@ class Resegmentation:
     def region(self, values: Array, outline: Array) -> Array:
         """The range goes first, and outliers are judged among the voxels that it leaves."""
         region = _within(values, outline, *self.bounds)
-        if self.deviations is None or not (count := sum(map(len, _planes(values, region)))):
+        if self.deviations is None:
             return region
-        # Plane by plane, so that the sums are the same whether or not the volume is on disk.
-        pivot = next(float(part[0]) for part in _planes(values, region) if len(part))
-        with np.errstate(invalid="ignore"):
-            mean = (
-                pivot + sum(float((part - pivot).sum()) for part in _planes(values, region)) / count
-            )
+        count, mean, squares = 0, 0.0, 0.0
+        for planes in sweep(values, region):  # Chan's merging of the pieces' means and squares.
+            if len(part := values[planes][region[planes]].astype(np.float64)):
+                with np.errstate(invalid="ignore"):
+                    own_mean = float(part.sum()) / len(part)
+                    part -= own_mean
+                    part *= part
+                shift, share = own_mean - mean, len(part) / (count + len(part))
+                squares += float(part.sum()) + shift * shift * count * share
+                count, mean = count + len(part), mean + shift * share
         if not math.isfinite(mean):
             raise ValueError(INFINITE)
-        squares = sum(
-            float(((part - mean) * (part - mean)).sum()) for part in _planes(values, region)
-        )
-        reach = self.deviations * math.sqrt(squares / count)
+        reach = self.deviations * math.sqrt(squares / max(count, 1))
+        reach += _ROUNDING * (reach + abs(mean))
         return _within(values, region, mean - reach, mean + reach)
 
 
@@ -62,9 +65,3 @@ def _within(values: Array, region: Array, low: float, high: float) -> Array:
         return beside(some, inside) & (some >= np.float64(low)) & (some <= np.float64(high))
 
     return voxelwise(kept, values, region)
-
-
-def _planes(values: Array, region: Array) -> Iterator[Array]:
-    for span in sweep(values, region):
-        for z in range(span.start, span.stop):
-            yield values[z][region[z]].astype(np.float64)

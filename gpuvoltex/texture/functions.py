@@ -77,7 +77,7 @@ def quantize(
         bins = binning.bins(batch)
         suspects.extend(batch.names[n] for n in np.flatnonzero(crowded(batch, binning)).tolist())
         return batch.backend.map(
-            lambda z: (z, [batch.quantized(z, bins)]), batch.slabs(effort=LIGHT)
+            lambda z: (z, [batch.quantized(z, bins)]), batch.slabs(span=batch.core[0], effort=LIGHT)
         )
 
     (quantized,) = operands.apply(run, [(operands.values.shape[1:], np.int16)])
@@ -241,7 +241,7 @@ def gradient(volume: Array, *, backend: str = "auto") -> tuple[Array, Array, Arr
             magnitude *= span
             return planes, [magnitude, *angles]
 
-        return batch.backend.map(in_units, batch.slabs())
+        return batch.backend.map(in_units, batch.slabs(span=batch.core[0]))
 
     parts = operands.apply(run, [(operands.values.shape[1:], np.float32)] * 3)
     magnitude, azimuth, elevation = (part.reshape(operands.shape) for part in parts)
@@ -343,7 +343,7 @@ def pattern_codes(
             codes = stack.backend.pattern_codes(*slab, radius, bool(invariant))
             return slice(planes.start, planes.stop - 2 * radius), [codes]
 
-        return stack.backend.map(code, interior_slabs(stack, radius))
+        return stack.backend.map(code, interior_slabs(stack, radius, stack.core[0]))
 
     return operands.apply(run, [(shape, np.uint32)])[0].reshape(*operands.leading, *shape)
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from gpuvoltex.backends.protocol import Backend
 from gpuvoltex.core.arrays import Array, on_device, to_host
-from gpuvoltex.core.checks import choice, grey_scale, one_or_more, whole_number
+from gpuvoltex.core.checks import choices, grey_scale, whole_number
 from gpuvoltex.core.constants import DEFAULT_LEVELS, HARALICK, MAX_WINDOW_RADIUS, OUTSIDE
 from gpuvoltex.core.directions import DIRECTIONS
 from gpuvoltex.core.errors import TextureWarning
@@ -70,7 +70,7 @@ def texture_maps(
     >>> round(float(contrast[2, 2, 2]) * 13)  # 9 of the 13 directions cross the stripes.
     9
     """
-    names = [choice("each of features", n, HARALICK) for n in one_or_more("features", features)]
+    names = choices("features", features, HARALICK)
     radius = whole_number("radius", radius, most=MAX_WINDOW_RADIUS)
     value_range, percentiles = grey_scale(value_range, percentiles)
     binning = Binning.checked(levels, bin_width, value_range[0] if value_range else None)
@@ -110,7 +110,12 @@ def texture_maps(
 
 
 def _measured(
-    backend: Backend, quantized: Array, levels: int, planes: slice, radius: int, names: list[str]
+    backend: Backend,
+    quantized: Array,
+    levels: int,
+    planes: slice,
+    radius: int,
+    names: Sequence[str],
 ) -> list[Array]:
     maps = {}
     if sliding := [name for name in names if name in SLIDING]:

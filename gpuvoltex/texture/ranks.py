@@ -9,7 +9,8 @@ from numpy.typing import NDArray
 from gpuvoltex.core.arrays import Array, to_host, working_dtype
 from gpuvoltex.texture.stack import Stack
 
-_DIGIT_BITS = 8
+_FEW_PREFIXES = 8
+"""So many can each have a table for the next 16 bits."""
 
 
 def percentiles_of(stack: Stack, voxels: Array, percentiles: Array) -> NDArray[np.float64]:
@@ -20,11 +21,19 @@ def percentiles_of(stack: Stack, voxels: Array, percentiles: Array) -> NDArray[n
     )
 
 
+def sorting_dtype(dtype: np.dtype[Any]) -> np.dtype[Any]:
+    """A float that holds such values. NumPy sorts narrower types ten times as slowly."""
+    return np.result_type(dtype, np.float32)
+
+
 def _of_one(stack: Stack, voxels: int, percentiles: Array) -> NDArray[np.float64]:
     places = np.asarray(percentiles) / 100 * (voxels - 1)
     ranks = np.array([np.floor(places), np.ceil(places)], np.int64)
     if stack.values.size <= stack.backend.resident_voxels:
-        region = stack.backend.xp.concatenate(list(_region_values(stack)))
+        dtype = sorting_dtype(working_dtype(stack.values.dtype))
+        region = stack.backend.xp.concatenate(
+            [part.astype(dtype) for part in _region_values(stack)]
+        )
         region.sort()
         found = to_host(region[stack.backend.asarray(ranks)])
     else:
@@ -36,28 +45,33 @@ def _of_one(stack: Stack, voxels: int, percentiles: Array) -> NDArray[np.float64
 def _region_values(stack: Stack) -> Iterator[Array]:
     for planes in stack.slabs(effort=0):
         values, mask = stack.values_in(planes), stack.mask_in(planes)
-        known = values == values
-        yield values[known if mask is None else known & mask]
+        values = values.reshape(-1) if mask is None else values[mask]
+        yield values[values == values] if values.dtype.kind == "f" else values
 
 
 def _select(stack: Stack, ranks: NDArray[np.int64]) -> NDArray[Any]:
-    """Radix selection: each pass over the volume finds the next byte of every value wanted."""
+    """Radix selection: each pass over the volume finds the next digit of every value wanted."""
     dtype = working_dtype(stack.values.dtype)
-    prefixes = np.zeros(len(ranks), f"u{dtype.itemsize}")
-    for shift in reversed(range(0, 8 * dtype.itemsize, _DIGIT_BITS)):
+    prefixes, shift = np.zeros(len(ranks), np.uint64), 8 * dtype.itemsize
+    while shift:
         wanted, slots = np.unique(prefixes, return_inverse=True)
-        counts = np.zeros((len(wanted), 2**_DIGIT_BITS), np.int64)
+        bits = min(shift, 16 if len(wanted) <= _FEW_PREFIXES else 8)
+        is_first, shift = shift == 8 * dtype.itemsize, shift - bits
+        counts = np.zeros(len(wanted) << bits, np.int64)
         for values in _region_values(stack):
             keys = _sortable(to_host(values)) >> shift
-            leading = keys >> _DIGIT_BITS
-            slot = np.searchsorted(wanted, leading).clip(max=len(wanted) - 1)
-            cells = (slot << _DIGIT_BITS | keys.astype(np.uint8))[wanted[slot] == leading]
-            counts += np.bincount(cells, minlength=counts.size).reshape(counts.shape)
-        up_to = counts.cumsum(axis=1)[slots]
-        digits = (up_to <= ranks[:, None]).sum(axis=1)
-        ranks = ranks - (up_to - counts[slots])[np.arange(len(ranks)), digits]
-        prefixes = prefixes << _DIGIT_BITS | digits.astype(prefixes.dtype)
-    return _from_sortable(prefixes, dtype)
+            cells = (keys & 2**bits - 1).astype(np.intp)
+            if not is_first:
+                slot = np.searchsorted(wanted, keys >> bits).clip(max=len(wanted) - 1)
+                cells = (slot << bits | cells)[wanted[slot] == keys >> bits]
+            counts += np.bincount(cells, minlength=counts.size)
+        # Counted on through all prefixes, so that one search serves every rank.
+        before = np.append(0, counts.cumsum())
+        ranks = ranks + before[slots << bits]
+        cells = np.searchsorted(before, ranks, "right") - 1
+        ranks = ranks - before[cells]
+        prefixes = prefixes << bits | (cells & 2**bits - 1).astype(np.uint64)
+    return _from_sortable(prefixes.astype(f"u{dtype.itemsize}"), dtype)
 
 
 def _sortable(values: NDArray[Any]) -> NDArray[Any]:

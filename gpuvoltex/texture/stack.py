@@ -13,11 +13,13 @@ from gpuvoltex.backends.protocol import Backend, PerVolume, merge_surveys
 from gpuvoltex.core import paging
 from gpuvoltex.core.arrays import Array, working_dtype
 from gpuvoltex.core.errors import SampleError
-from gpuvoltex.core.regions import Box
+from gpuvoltex.core.regions import Box, shadows
 from gpuvoltex.core.slabs import split
 
 WORTH_A_THREAD = 2**17
 """Voxels of light work, below which handing it to another thread costs more than it saves."""
+_WORTH_A_LOOK = 2**19
+"""Voxels of a box, below which no empty planes are sought in it."""
 _THICK_ENOUGH = 16
 """Planes in a slab beside which its halo is a small cost."""
 LIGHT = 0.125
@@ -45,6 +47,7 @@ class Stack:
     outline: Array | None = field(default=None, kw_only=True)
     """The mask as it was before resegmentation, if there was any."""
     _turned: dict[tuple[int, int], Array] = field(default_factory=dict, init=False)
+    _spans: list[list[slice]] = field(default_factory=list, init=False)
     _turning: Any = field(default_factory=threading.Lock, init=False)
 
     def __len__(self) -> int:
@@ -55,7 +58,7 @@ class Stack:
         return self.values.shape[1:]
 
     def only(self, volumes: slice) -> Self:
-        shared = "backend", "core", "in_patches", "_turned", "_turning"
+        shared = "backend", "core", "in_patches", "_turned", "_spans", "_turning"
         own = {name: item for name, item in vars(self).items() if name not in shared}
         return replace(
             self, **{name: item[volumes] for name, item in own.items() if item is not None}
@@ -66,11 +69,22 @@ class Stack:
 
         `effort` is roughly how much dearer a voxel is than in counting pairs.
         """
-        backend, span = self.backend, span or self.core[axis]
+        if span is None:
+            return [slab for run in self._occupied(axis) for slab in self.slabs(axis, run, effort)]
+        backend = self.backend
         plane = len(self) * math.prod(self.shape) // self.shape[axis]
         thickness = max(backend.slab_voxels // plane, min(backend.room // plane, _THICK_ENOUGH))
         worthwhile = int(effort * plane * (span.stop - span.start) / WORTH_A_THREAD)
         return split(span, thickness, max(min(backend.ways(), worthwhile), 1))
+
+    def _occupied(self, axis: int) -> list[slice]:
+        """The regions' span, less any wide gaps between their parts."""
+        if self.mask is None or math.prod(self.shape) < _WORTH_A_LOOK:
+            return [self.core[axis]]
+        if not self._spans:
+            union = self.mask[0] if len(self) == 1 else self.mask.any(axis=0)
+            self._spans[:] = [_without_gaps(planes) for planes in shadows(union)]
+        return self._spans[axis] if self._spans else [self.core[axis]]
 
     def values_in(self, planes: slice, axis: int = 0) -> Array:
         """These planes on the backend, with their axis first after the batch's."""
@@ -102,3 +116,8 @@ class Stack:
     def refuse(self, faulty: NDArray[np.bool_], cause: str) -> None:
         if faulty.any():
             raise SampleError(self.names[int(faulty.argmax())], cause)
+
+
+def _without_gaps(planes: NDArray[np.intp]) -> list[slice]:
+    parts = np.split(planes, np.flatnonzero(np.diff(planes) > _THICK_ENOUGH) + 1)
+    return [slice(int(part[0]), int(part[-1]) + 1) for part in parts]

@@ -6,19 +6,19 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpuvoltex.core.arrays import Array, to_host
+from gpuvoltex.core.slabs import grown
 from gpuvoltex.core.words import UNCODED, Vocabulary
 from gpuvoltex.texture.batch import Batch
 from gpuvoltex.texture.matrices import Floats
 from gpuvoltex.texture.stack import Stack
 
 
-def interior_slabs(stack: Stack, radius: int) -> list[slice]:
+def interior_slabs(stack: Stack, radius: int, span: slice | None = None) -> list[slice]:
     """With their halo: each voxel of a region that has all its neighbours is inside one of them."""
-    first = max(stack.core[0].start, radius)
-    stop = min(stack.core[0].stop, stack.shape[0] - radius)
-    if first >= stop or min(stack.shape) <= 2 * radius:
+    if min(stack.shape) <= 2 * radius:
         return []
-    return [slice(z.start - radius, z.stop + radius) for z in stack.slabs(span=slice(first, stop))]
+    slabs = (grown(planes, radius, radius, stack.shape[0]) for planes in stack.slabs(span=span))
+    return [planes for planes in slabs if planes.stop - planes.start > 2 * radius]
 
 
 @dataclass(frozen=True)

@@ -27,7 +27,12 @@ def named(volume, **settings):
 
 def assert_oracle(volume, mask, levels, backend):
     with warnings.catch_warnings(action="ignore", category=gv.TextureWarning):
-        found = named(gv.Volume(volume, mask), levels=levels, per_direction=True, backend=backend)
+        found = named(
+            gv.Volume(volume, mask),
+            levels=levels,
+            aggregations=["dir", "comb", "avg"],
+            backend=backend,
+        )
     expected = ibsi_oracles.features(volume, oracles.levels_of(volume, levels, mask), levels)
     assert found.keys() == expected.keys()
     for name, value in expected.items():
@@ -111,6 +116,9 @@ def test_no_bit_depends_on_the_batch_or_the_other_families(backend):
     for family in ("glcm", "glrlm", "glszm", "gldzm", "ngtdm", "ngldm", "stats", "histogram"):
         alone = named(volumes[0], families=family, bin_width=10, backend=backend)
         assert alone.items() <= row.items()
+    for way in ("avg", "comb"):
+        alone = named(volumes[0], aggregations=way, bin_width=10, backend=backend)
+        assert alone.items() < row.items()
 
 
 def test_no_bit_depends_on_threads(threads):
@@ -131,7 +139,7 @@ def test_statistics_are_of_the_values_unclipped_and_need_no_bins():
     ("volume", "settings", "reason"),
     [
         (np.ones((1, 1, 1)), {}, "no two voxels of the region touch"),
-        (smooth((1, 6, 6)), {"per_direction": True}, "no pair of voxels in direction 4, 5, "),
+        (smooth((1, 6, 6)), {"aggregations": "dir"}, "no pair of voxels in direction 4, 5, "),
         (np.array([[-3, -1, 0, 1, 3]]), {}, "the formula of stat_cov, stat_qcod gives no finite"),
     ],
 )

@@ -124,7 +124,9 @@ class ndarray:
         return _wrap(self._memory.cumsum(axis))
 
 
-_OPERATORS = "add sub mul truediv floordiv and or iadd imul iand ior eq ne lt le gt ge abs invert"
+_OPERATORS = (
+    "add sub mul truediv floordiv and or iadd isub imul iand ior eq ne lt le gt ge abs invert"
+)
 
 
 def _add_method(name, function):

@@ -20,10 +20,13 @@ from gpuvoltex.backends.numpy.simd import (
     convert,
     every,
     load,
+    load_block,
     pointer,
     splat,
     store,
+    store_block,
     total,
+    transpose,
 )
 from gpuvoltex.backends.numpy.triangles import UNUSED
 from gpuvoltex.core.constants import OUTSIDE
@@ -68,8 +71,8 @@ def count_pairs(
     triples = side * side * stride <= min(2 * owned * height * width, _LARGEST_TABLE)
     plan = _plan((depth, height, width), offsets, triples)
     padded = np.full(depth * plan.plane + plan.overhang, levels, np.uint16)
-    table = scratch((side if triples else 1, side, stride), np.uint32)
-    matrices = scratch((3, side, stride), np.uint32)
+    matrices = scratch((3 if triples else 1, stride, stride), np.uint32)
+    table = scratch((side, side, stride), np.uint32) if triples else matrices
     cells = scratch((_CHUNK,), np.uint32)
     _count(frozen(quantized), owned, *plan, symmetric, padded, table, matrices, cells, counts)
     return counts
@@ -135,12 +138,12 @@ def _count_triples(
 def _sum_out(table: NDArray[np.uint32], matrices: NDArray[np.uint32]) -> None:
     """Move the table's counts into the matrices of its sides b, c and c - b."""
     layers, side, stride = table.shape
-    by_b, size = pointer(matrices), side * stride
+    by_b, size = pointer(matrices), stride * stride
     for index in range(matrices.size):
         by_b[index] = 0
     for a in range(layers):
         for b in range(side):
-            counts = advance(pointer(table), a * size + b * stride)
+            counts = advance(pointer(table), (a * side + b) * stride)
             by_c, by_third = advance(by_b, size + a * stride), advance(by_b, 2 * size + b * stride)
             sums = none = splat(np.uint32(0))
             for c in range(0, stride, LANES):
@@ -150,6 +153,26 @@ def _sum_out(table: NDArray[np.uint32], matrices: NDArray[np.uint32]) -> None:
                 store(by_third, c, load(by_third, c) + part)
                 sums += part
             by_b[a * stride + b] = total(sums)
+
+
+@inline
+def _add_transpose(matrix: Pointer, stride: int) -> None:
+    """A slab has under 2**31 voxels, so the sums still fit."""
+    for i in range(0, stride, LANES):
+        for j in range(0, i + 1, LANES):
+            below, above = i * stride + j, j * stride + i
+            both = load_block(matrix, below, stride) + transpose(load_block(matrix, above, stride))
+            store_block(matrix, below, stride, both)
+            store_block(matrix, above, stride, transpose(both))
+
+
+@inline
+def _move_out(matrix: Pointer, stride: int, out: Pointer, levels: int) -> None:
+    for i in range(levels):
+        for j in range(levels):
+            out[i * levels + j] = matrix[i * stride + j]
+    for cell in range(stride * stride):
+        matrix[cell] = 0
 
 
 @loop
@@ -181,16 +204,13 @@ def _count(
         for figure in range(len(figures)):
             b, c = advance(a, figures[figure, 0]), advance(a, figures[figure, 1])
             _count_triples(a, b, c, owned * plane, table, pointer(cells))
-            _sum_out(table, matrices)
+            if len(table) > 1:  # Else the table is the one matrix.
+                _sum_out(table, matrices)
             for edge in range(3):
                 offset = figures[figure, 2 + edge]
                 if offset == UNUSED:
                     continue
-                matrix = advance(pointer(matrices), edge * (levels + 1) * stride)
-                out = advance(
-                    pointer(counts), (volume * counts.shape[1] + offset) * levels * levels
-                )
-                for i in range(levels):
-                    for j in range(levels):
-                        mirror = np.int64(matrix[j * stride + i]) if symmetric else 0
-                        out[i * levels + j] = np.int64(matrix[i * stride + j]) + mirror
+                matrix = pointer(matrices[min(edge, len(matrices) - 1)])
+                if symmetric:
+                    _add_transpose(matrix, stride)
+                _move_out(matrix, stride, pointer(counts[volume, offset]), levels)

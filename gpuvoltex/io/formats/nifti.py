@@ -8,8 +8,8 @@ from typing import Any
 
 import nibabel
 import numpy as np
+from isal import igzip
 from nibabel.arrayproxy import ArrayProxy
-from nibabel.openers import ImageOpener
 
 from gpuvoltex.io.stored import Stored, in_millimetres
 
@@ -39,7 +39,7 @@ def open_stored(path: Path, _dataset: None) -> Iterator[Stored]:
     shape, dtype, axes = proxy.shape, proxy.dtype, "xyztc??"[: len(proxy.shape)]
     if dtype.names:  # RGB or RGBA, interleaved.
         shape, dtype, axes = (len(dtype.names), *shape), dtype[0], f"c{axes}"
-    with ImageOpener(data_file) as file:
+    with igzip.open(data_file) if compressed else data_file.open("rb") as file:
         layout = shape, dtype, proxy.offset, proxy.slope, proxy.inter
         yield Stored(ArrayProxy(file, layout, mmap=False), axes, affine, spacing)
         while compressed and file.read(2**24):  # gzip checks its checksum only at the end.

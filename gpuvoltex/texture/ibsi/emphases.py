@@ -12,6 +12,8 @@ from numpy.typing import NDArray
 from gpuvoltex.core.arrays import Array, namespace, to_host
 from gpuvoltex.texture.matrices import Floats
 
+_FEW_SIZES = 256
+
 
 class Cells(NamedTuple):
     """In order of row, then size, on the host. Every matrix has some."""
@@ -72,9 +74,12 @@ def emphases(cells: Cells, levels: int, voxels: Floats) -> Floats:
     row_firsts = _firsts(cells.rows)
     by_level = np.add.reduceat(cells.counts, row_firsts).astype(float)
     level_clumps = np.bincount(matrix[row_firsts], by_level**2) / things
-    distinct = np.unique(cells.sizes)
-    columns = matrix * len(distinct) + np.searchsorted(distinct, cells.sizes)
-    by_size = np.bincount(columns, cells.counts, len(things) * len(distinct))
+    ranks = cells.sizes
+    if ranks.max() > _FEW_SIZES:
+        ranks = np.unique(ranks, return_inverse=True)[1]
+    by_size = np.bincount(
+        matrix * (ranks.max() + 1) + ranks, cells.counts, len(things) * (ranks.max() + 1)
+    )
     size_clumps = (by_size.reshape(len(things), -1) ** 2).sum(axis=1) / things
 
     bright, small, large = level**2, share / size**2, share * size**2

@@ -14,7 +14,7 @@ from gpuvoltex.core.directions import DIRECTIONS
 from gpuvoltex.texture.batch import Batch
 from gpuvoltex.texture.features import listed
 from gpuvoltex.texture.ibsi import first_order, neighbourhoods, pairs, runs, zones
-from gpuvoltex.texture.ibsi.levelled import EACH_DIRECTION, POOLED, Columns, Levelled
+from gpuvoltex.texture.ibsi.levelled import AGGREGATIONS, Columns, Levelled
 from gpuvoltex.texture.levels import Binning
 from gpuvoltex.texture.matrices import Floats, within_memory
 from gpuvoltex.texture.stack import WORTH_A_THREAD
@@ -23,12 +23,13 @@ from gpuvoltex.texture.stack import WORTH_A_THREAD
 class _Kind(NamedTuple):
     compute: Callable[[Levelled], Columns]
     tags: tuple[str, ...]
-    endings: tuple[str, ...] = ("3D",)
+    endings: tuple[str, ...] | None = ("3D",)
+    """None where they depend on how directions are aggregated."""
 
 
 FAMILIES = {
-    "glcm": _Kind(pairs.pair_features, pairs.TAGS, POOLED),
-    "glrlm": _Kind(runs.run_features, runs.TAGS, POOLED),
+    "glcm": _Kind(pairs.pair_features, pairs.TAGS, None),
+    "glrlm": _Kind(runs.run_features, runs.TAGS, None),
     "glszm": _Kind(zones.zone_features, zones.SIZE_TAGS),
     "gldzm": _Kind(zones.zone_features, zones.DISTANCE_TAGS),
     "ngtdm": _Kind(neighbourhoods.neighbourhood_features, neighbourhoods.TONE_TAGS),
@@ -41,7 +42,7 @@ FAMILIES = {
 @dataclass(frozen=True)
 class IbsiFeatures:
     families: tuple[str, ...]
-    per_direction: bool
+    aggregations: tuple[str, ...]
     bins: Binning
     margin = (0, 0, 0)
     local = True
@@ -52,10 +53,11 @@ class IbsiFeatures:
 
     @cached_property
     def _names(self) -> list[str]:
+        aggregated = [ending for way in self.aggregations for ending in AGGREGATIONS[way]]
         return [
             f"{tag}_{ending}".rstrip("_")
             for _, tags, endings in map(FAMILIES.__getitem__, self.families)
-            for ending in endings + EACH_DIRECTION * (self.per_direction and endings == POOLED)
+            for ending in endings or aggregated
             for tag in tags
         ]
 
@@ -74,7 +76,7 @@ class IbsiFeatures:
         return np.concatenate([self._compute(part) for part in within_memory(batch, cells)])
 
     def _compute(self, batch: Batch) -> Floats:
-        region = Levelled(batch, self.bins, self.families)
+        region = Levelled(batch, self.bins, self.families, self.aggregations)
 
         def run(step: Callable[[Levelled], Columns]) -> Columns:
             with np.errstate(all="ignore"):  # What is undefined becomes NaN, and is explained.
@@ -84,8 +86,8 @@ class IbsiFeatures:
             _ = region.bordered  # Before the threads part, so that it is made once.
         steps = dict.fromkeys(FAMILIES[name].compute for name in self.families)
         each = batch.backend.map if batch.values.size >= WORTH_A_THREAD else map
-        found = {name: row for part in each(run, steps) for name, row in part.items()}
-        features = np.array([found[name] for name in self._names]).T
+        found = {name: rows for part in each(run, steps) for name, rows in part.items()}
+        features = np.concatenate([found[name] for name in self.families]).T
         return np.where(np.isfinite(features), features, np.nan)
 
     def explain(self, undefined: NDArray[np.bool_]) -> str:
@@ -97,6 +99,6 @@ class IbsiFeatures:
         elif unpaired:
             numbers = list(dict.fromkeys(name.rpartition("_dir")[2] for name in unpaired))
             reasons.append(f"the region has no pair of voxels in direction {listed(numbers, 13)}")
-        if others := names if not unpaired else [n for n in names if n not in unpaired]:
+        if others := [name for name in names if name not in unpaired]:
             reasons.append(f"the formula of {listed(others)} gives no finite number for its values")
         return "; ".join(reasons)

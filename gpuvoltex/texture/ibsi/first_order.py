@@ -9,6 +9,7 @@ from gpuvoltex.core.arrays import to_host
 from gpuvoltex.texture.batch import Batch
 from gpuvoltex.texture.ibsi.levelled import Columns, Levelled, total
 from gpuvoltex.texture.matrices import Floats
+from gpuvoltex.texture.ranks import sorting_dtype
 
 _RANKS, _SPREADS = "mean var skew kurt median min p10 p90 max", "iqr range mad rmad medad cov qcod"
 VALUE_TAGS = tuple(f"stat_{name}" for name in f"{_RANKS} {_SPREADS} energy rms".split())
@@ -40,7 +41,7 @@ class _Distributions(NamedTuple):
         ]
         return below + (above - below) * (places % 1)
 
-    def statistics(self, voxels: Floats) -> Columns:
+    def statistics(self, voxels: Floats) -> dict[str, Floats]:
         least, p10, p25, median, p75, p90, greatest = self.percentiles(
             voxels, [0, 10, 25, 50, 75, 90, 100]
         )
@@ -82,7 +83,7 @@ class _Distributions(NamedTuple):
 def _values_of(batch: Batch) -> _Distributions:
     xp, whole = batch.backend.xp, slice(None)
     values, mask = batch.values_in(whole), batch.mask_in(whole)
-    dtype = np.result_type(values.dtype, np.float32)  # It holds them all, and sorts quickest.
+    dtype = sorting_dtype(values.dtype)
     if len(batch) == 1:
         rows = (values if mask is None else values[mask]).astype(dtype).reshape(1, -1)
     else:
@@ -104,7 +105,7 @@ def _values_of(batch: Batch) -> _Distributions:
 
 def value_features(region: Levelled) -> Columns:
     statistics = _values_of(region.batch).statistics(region.batch.voxels)
-    return {f"stat_{name}": row for name, row in statistics.items()}
+    return {"stats": np.array([statistics[tag.removeprefix("stat_")] for tag in VALUE_TAGS])}
 
 
 def level_features(region: Levelled) -> Columns:
@@ -128,4 +129,4 @@ def level_features(region: Levelled) -> Columns:
         "min_grad": np.nanmin(slope, axis=1),
         "min_grad_g": np.nanargmin(slope, axis=1) + 1.0,
     }
-    return {f"ih_{name}": row for name, row in features.items()}
+    return {"histogram": np.array([features[tag.removeprefix("ih_")] for tag in LEVEL_TAGS])}

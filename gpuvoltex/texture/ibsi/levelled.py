@@ -16,10 +16,13 @@ from gpuvoltex.texture.levels import Binning
 from gpuvoltex.texture.matrices import Floats
 
 Columns = dict[str, Floats]
-"""One value for each volume, by IBSI's tag."""
+"""(columns, n) of each family that was asked for."""
 
-POOLED = ("3D_avg", "3D_comb")
-EACH_DIRECTION = tuple(f"3D_dir{number}" for number in range(len(DIRECTIONS)))
+AGGREGATIONS = {
+    "avg": ("3D_avg",),
+    "comb": ("3D_comb",),
+    "dir": tuple(f"3D_dir{number}" for number in range(len(DIRECTIONS))),
+}
 
 
 @dataclass(frozen=True)
@@ -27,6 +30,7 @@ class Levelled:
     batch: Batch
     binning: Binning
     families: tuple[str, ...]
+    aggregations: tuple[str, ...]
 
     @property
     def backend(self) -> Backend:
@@ -53,18 +57,23 @@ class Levelled:
     def histogram(self) -> NDArray[np.int64]:
         return to_host(self.backend.histogram(self.quantized, self.levels))
 
+    def to_measure(self, counts: Array) -> list[Array]:
+        """From (n, 13, ...): the directions' matrices, then their merger, as far as needed."""
+        merged = [counts.sum(axis=1)[:, None]] if "comb" in self.aggregations else []
+        return merged if self.aggregations == ("comb",) else [counts, *merged]
+
+    def aggregated(self, measures: Floats) -> Floats:
+        """(columns, n) from (tags, n, those matrices). The average leaves out any that is NaN."""
+        each = measures[..., : len(DIRECTIONS)]
+        known = ~np.isnan(each)
+        ways = {
+            "avg": [total(np.where(known, each, 0)) / known.sum(axis=-1)],
+            "comb": [measures[..., -1]],
+            "dir": list(each.transpose(2, 0, 1)),
+        }
+        return np.concatenate([rows for way in self.aggregations for rows in ways[way]])
+
 
 def total(terms: Floats) -> Floats:
     """Along the last axis and in order, so that empty levels at the top change no bit."""
     return terms.cumsum(axis=-1)[..., -1]
-
-
-def over_directions(tags: tuple[str, ...], measures: Floats) -> Columns:
-    """From (tags, n, 13 directions and their merger). A direction that is NaN is left out."""
-    each = measures[..., :-1]
-    known = ~np.isnan(each)
-    mean = total(np.where(known, each, 0)) / known.sum(axis=-1)
-    parts = zip(
-        POOLED + EACH_DIRECTION, [mean, measures[..., -1], *np.moveaxis(each, -1, 0)], strict=True
-    )
-    return {f"{tag}_{way}": row for way, rows in parts for tag, row in zip(tags, rows, strict=True)}

@@ -18,44 +18,41 @@ _COARSEST = 1e6
 def neighbourhood_features(region: Levelled) -> Columns:
     counts = to_host(region.backend.neighbourhoods(region.bordered, region.levels))
     dependences, gaps = counts[:, :, 0], counts[:, :, 1]
-    rows: dict[str, Floats] = {}
+    columns: Columns = {}
     if "ngldm" in region.families:
         cells = emphases.Cells.of_matrices(dependences)
-        measures = emphases.emphases(cells, region.levels, region.batch.voxels)
-        rows.update(zip(DEPENDENCE_TAGS, measures, strict=True))
+        columns["ngldm"] = emphases.emphases(cells, region.levels, region.batch.voxels)
     if "ngtdm" in region.families:
         with_neighbours = dependences.sum(axis=-1) - gaps[..., 0]
         differences = total(gaps[..., 1:] / np.arange(1, NEIGHBOUR_COUNTS))
-        rows.update(zip(TONE_TAGS, _tones(with_neighbours, differences), strict=True))
-    return {f"{tag}_3D": row for tag, row in rows.items()}
+        columns["ngtdm"] = _tones(with_neighbours, differences)
+    return columns
 
 
 def _tones(counts: NDArray[np.int64], differences: Floats) -> Floats:
     """From each level's voxels, and their summed distance from their neighbours' mean."""
-    voxels, taken = counts.sum(axis=1), (counts > 0).sum(axis=1)
-    # Only levels that are taken form pairs, so they move to the front.
-    order = np.argsort(counts == 0, axis=1, kind="stable")[:, : max(taken.max(), 1)]
-    share = np.take_along_axis(counts, order, 1) / voxels[:, None]
-    level, weighted = order + 1.0, share * np.take_along_axis(differences, order, 1)
-    both = (share[:, :, None] > 0) & (share[:, None] > 0)
-
-    def each_with_each(operation: np.ufunc, values: Floats) -> Floats:
-        return operation(values[:, :, None], values[:, None])
-
-    def over_pairs(terms: Floats) -> Floats:
-        return total(total(np.where(both, terms, 0)))
-
-    gap, shares = abs(each_with_each(np.subtract, level)), each_with_each(np.add, share)
-    difference, mean_difference = total(differences), total(weighted)
-    spread = over_pairs(each_with_each(np.multiply, share) * gap**2)
-    unevenness = over_pairs(
-        abs(each_with_each(np.subtract, level * np.take_along_axis(counts, order, 1)))
-    )
+    voxels, present = counts.sum(axis=1), counts > 0
+    taken, level = present.sum(axis=1), np.arange(1, counts.shape[1] + 1)
+    share = counts / voxels[:, None]
+    weighted, difference = share * differences, total(differences)
+    # Sums over pairs of levels follow from sums over levels, all but complexity's.
+    variance = total(share * (level - total(share * level)[:, None]) ** 2)
+    count, first, second = ((present * level**power).sum(axis=1)[:, None] for power in range(3))
+    squared_gaps = count * level**2 - 2 * first * level + second
+    # In order, each term is above as many as come before it, and below the others.
+    rank = np.arange(counts.shape[1]) - (counts.shape[1] - count)
+    unevenness = 2 * (np.sort(level * counts) * (2 * rank + 1 - count)).sum(axis=1)
     features = [
-        np.where(mean_difference > 0, 1 / mean_difference, _COARSEST),
-        spread / np.maximum(taken * (taken - 1), 1) * difference / voxels,
-        np.where(unevenness > 0, mean_difference * voxels / unevenness, 0),
-        over_pairs(gap * each_with_each(np.add, weighted) / shares) / voxels,
-        np.where(difference > 0, over_pairs(shares * gap**2) / difference, 0),
+        np.where(difference > 0, 1 / total(weighted), _COARSEST),
+        2 * variance / np.maximum(taken * (taken - 1), 1) * difference / voxels,
+        np.where(unevenness > 0, total(weighted) * voxels / unevenness, 0),
+        _complexity(share, weighted) / voxels,
+        np.where(difference > 0, 2 * total(share * squared_gaps) / difference, 0),
     ]
     return np.where(voxels > 0, features, np.nan)
+
+
+def _complexity(share: Floats, weighted: Floats) -> Floats:
+    level, shares = np.arange(share.shape[1], dtype=float), np.where(share > 0, share, np.inf)
+    terms = abs(level[:, None] - level) / (shares[:, :, None] + shares[:, None])
+    return 2 * total(weighted * terms.sum(axis=1))  # Row by row, so empty levels change no bit.

@@ -5,7 +5,7 @@ import numpy as np
 from gpuvoltex.core.arrays import to_host
 from gpuvoltex.core.constants import HARALICK
 from gpuvoltex.core.directions import DIRECTIONS
-from gpuvoltex.texture.ibsi.levelled import Columns, Levelled, over_directions, total
+from gpuvoltex.texture.ibsi.levelled import Columns, Levelled, total
 from gpuvoltex.texture.matrices import measures_of
 
 TAGS = tuple(
@@ -20,7 +20,7 @@ TAGS = tuple(
 def pair_features(region: Levelled) -> Columns:
     backend, levels, quantized = region.backend, region.levels, region.quantized
     counts = backend.cooccurrence(quantized, levels, DIRECTIONS, quantized.shape[1], True)
-    parts = counts, counts.sum(axis=1)[:, None]
+    parts = region.to_measure(counts)
     found = np.concatenate([to_host(measures_of(backend, part, False, True)) for part in parts], 1)
     haralick, largest, differences, sums = np.split(
         found, len(HARALICK) + np.array([0, 1, 1 + levels]), axis=-1
@@ -59,4 +59,4 @@ def pair_features(region: Levelled) -> Columns:
         "cm_info_corr1": known["imc1"],
         "cm_info_corr2": known["imc2"],
     }
-    return over_directions(TAGS, np.array([features[tag] for tag in TAGS]))
+    return {"glcm": region.aggregated(np.array([features[tag] for tag in TAGS]))}

@@ -20,5 +20,5 @@ def zone_features(region: Levelled) -> Columns:
         if family in region.families:
             cells = emphases.Cells.of_items(rows, extents)
             measures = emphases.emphases(cells, region.levels, batch.voxels)
-            columns |= {f"{tag}_3D": row for tag, row in zip(tags, measures, strict=False)}
+            columns[family] = measures[: len(tags)]
     return columns
