@@ -15,10 +15,10 @@ from gpuvoltex.batch import cluster, common_range, readers
 from gpuvoltex.batch.checkpoint import Checkpoint
 from gpuvoltex.batch.jobs import Cohort, Job, cohort_of
 from gpuvoltex.batch.output import Output, inputs_digest
-from gpuvoltex.batch.progress import tracked
 from gpuvoltex.batch.rows import Row, rows_of
 from gpuvoltex.batch.table import FORMAT_VERSION, OWN_COLUMNS, PATCH_COLUMNS, Table
 from gpuvoltex.core.errors import TextureWarning
+from gpuvoltex.core.progress import tracked
 from gpuvoltex.descriptors.pipeline import Pipeline
 from gpuvoltex.descriptors.recipes import Recipe, name_of, recipe_of
 from gpuvoltex.preprocess.patches import Patching
@@ -186,7 +186,8 @@ class Run:
             else enumerate(rows_of(todo, recipe, self.patching))
         )
         for number, rows in tracked(done, len(todo), title, self.progress):
-            checkpoint.put(due[number], prints[due[number]], rows)
+            of_one_scan = tracked(rows, None, title, self.progress and len(todo) == 1)
+            checkpoint.put(due[number], prints[due[number]], of_one_scan)
         checkpoint.commit()
         return len(distinct) - len(due)
 

@@ -65,7 +65,11 @@ def maps(
     volume = gv.read(scan, max_memory=running.max_memory, **reading.keywords())
     region = checked(volume, str(scan))[1]
     settings = {name: value for name, value in vars(grey_scale).items() if value is not None}
-    settings |= {"backend": running.backend, "max_memory": running.max_memory}
+    settings |= {
+        "backend": running.backend,
+        "max_memory": running.max_memory,
+        "progress": not running.quiet,
+    }
     found = gv.texture_maps(volume.array, names, radius=radius, mask=region, **settings)
     volume_files.write_all(paths, list(found.values()), volume)
     gv.preview(gv.Volume(volume.array, region, volume.spacing), found, picture)

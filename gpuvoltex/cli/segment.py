@@ -5,7 +5,6 @@ from pathlib import Path
 import typer
 
 from gpuvoltex.batch.jobs import Cohort
-from gpuvoltex.batch.progress import tracked
 from gpuvoltex.cli import volume_files
 from gpuvoltex.cli.messages import FAILED, say
 from gpuvoltex.cli.options import Running
@@ -24,12 +23,10 @@ def segment(
     for descriptor in descriptors_in(model.estimator_):
         running.apply_to(descriptor)
     failed = False
-    for job, path in tracked(
-        zip(cohort.jobs, paths, strict=True), len(paths), "Segmenting", not running.quiet
-    ):
+    for job, path in zip(cohort.jobs, paths, strict=True):
         try:
             volume = job.load(running.max_memory)
-            (classes,) = model.predict([volume])
+            (classes,) = model.predict([volume], not running.quiet)
         except (ValueError, FileNotFoundError, PermissionError) as error:
             say(f"failed: {job.name}: {getattr(error, 'cause', error)}")
             failed = True

@@ -13,10 +13,10 @@ from sklearn.base import clone
 from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import LeaveOneGroupOut, StratifiedShuffleSplit
 
-from gpuvoltex.batch.progress import tracked
 from gpuvoltex.core.checks import real_number, whole_number
 from gpuvoltex.core.errors import SampleError
 from gpuvoltex.core.labels import checked_column, encoded
+from gpuvoltex.core.progress import tracked
 from gpuvoltex.core.threads import threaded_map
 from gpuvoltex.descriptors.inputs import items_of
 from gpuvoltex.learn import blocks

@@ -18,6 +18,7 @@ from gpuvoltex.core.errors import SampleError, TextureWarning
 from gpuvoltex.core.labels import checked_column, encoded
 from gpuvoltex.core.memory import stays_on_disk
 from gpuvoltex.core.paging import release, spool
+from gpuvoltex.core.progress import tracked
 from gpuvoltex.core.volume import Volume
 from gpuvoltex.descriptors.inputs import items_of, named_volume, samples_of
 from gpuvoltex.descriptors.pipeline import Pipeline
@@ -134,7 +135,7 @@ class Segmenter(BaseEstimator):
         self.codes_ = codes.astype(np.min_scalar_type(codes.max()) if codes.min() > 0 else np.int32)
         return self
 
-    def predict(self, X: Any) -> list[NDArray[Any]]:
+    def predict(self, X: Any, progress: bool = False) -> list[NDArray[Any]]:
         """A volume of `codes_` for each scan, on the scan's own grid.
 
         It is 0 outside the mask, at NaN, and where the estimator gives none of its classes.
@@ -143,14 +144,17 @@ class Segmenter(BaseEstimator):
         pipelines, found = _pipelines(self.estimator_, fitted=True), []
         for number, item in enumerate(items_of(X)):
             with named_volume(number, item, pipelines[0].max_memory) as (name, volume):
-                found.append(self._segmented(volume, name, pipelines))
+                found.append(self._segmented(volume, name, pipelines, progress))
         return found
 
-    def _segmented(self, volume: Volume, name: str, pipelines: list[Pipeline]) -> NDArray[Any]:
+    def _segmented(
+        self, volume: Volume, name: str, pipelines: list[Pipeline], progress: bool
+    ) -> NDArray[Any]:
         patching = self.patching()
         scan = Scan.of(pipelines[0].cutter.preprocessing, volume, name).shared()
         scales = _grey_scales(scan, pipelines)
-        samples = map(scan.patch, scan.boxes(patching))
+        count = math.prod(map(len, patching.starts(scan.shape)))
+        samples = map(scan.patch, tracked(scan.boxes(patching), count, "Patches", progress))
         chunk = max(_VOXELS_AT_A_TIME // math.prod(patching.size_in(scan.shape)), 1)
         votes = [
             self._votes([sample and Patch(sample, scales) for sample in some], pipelines)

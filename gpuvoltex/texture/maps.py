@@ -14,6 +14,7 @@ from gpuvoltex.core.directions import DIRECTIONS
 from gpuvoltex.core.errors import TextureWarning
 from gpuvoltex.core.memory import stays_on_disk
 from gpuvoltex.core.paging import spool_several
+from gpuvoltex.core.progress import tracked
 from gpuvoltex.core.slabs import grown, relative, split
 from gpuvoltex.core.windows import SLIDING
 from gpuvoltex.texture.batch import Batch
@@ -40,6 +41,7 @@ def texture_maps(
     bin_width: float | None = None,
     backend: str = "auto",
     max_memory: int | str | None = None,
+    progress: bool = False,
 ) -> dict[str, Array]:
     """Give each voxel Haralick's measures of the region's pairs in the cube around it.
 
@@ -57,6 +59,8 @@ def texture_maps(
         As for `quantize`.
     max_memory : int or str such as "4GB", default half of the machine's
         Maps of one volume that take over a quarter of this are read-only maps of scratch files.
+    progress : bool
+        Show on stderr how many slabs of one volume are done.
 
     Returns
     -------
@@ -90,7 +94,9 @@ def texture_maps(
             return planes, _measured(backend, *window, names)
 
         thickness = backend.slab_voxels // _SLAB_SHARE * depth // batch.values.size
-        return backend.map(mapped, split(slice(0, depth), thickness, backend.ways()))
+        slabs = split(slice(0, depth), thickness, backend.ways())
+        shown = progress and len(operands.values) == 1 and len(slabs) > backend.ways()
+        return tracked(backend.map(mapped, slabs), len(slabs), "Mapping", shown)
 
     count, *shape = operands.values.shape
     if (

@@ -1,8 +1,12 @@
 """Finding out whether a kernel really launches here and, if not, what to do about it."""
 
+import atexit
 import ctypes
 import os
+import shutil
+import tempfile
 from functools import cache
+from pathlib import Path
 from typing import NamedTuple
 
 from gpuvoltex.core.errors import BackendError
@@ -57,6 +61,15 @@ def _driver_obstacle() -> Obstacle | None:
     return None
 
 
+def find_room_for_kernels() -> None:
+    """CuPy cannot even be imported if it has nowhere to keep what it compiles."""
+    usual = Path("~/.cupy/kernel_cache").expanduser()
+    nearest = next(folder for folder in (usual, *usual.parents) if os.access(folder, os.F_OK))
+    if "CUPY_CACHE_DIR" not in os.environ and not os.access(nearest, os.W_OK):
+        os.environ["CUPY_CACHE_DIR"] = folder = tempfile.mkdtemp(prefix="gpuvoltex-")
+        atexit.register(shutil.rmtree, folder, ignore_errors=True)
+
+
 @cache
 def _first_launch() -> Obstacle | None:
     global _started_in
@@ -64,6 +77,7 @@ def _first_launch() -> Obstacle | None:
         return found
     _started_in = os.getpid()
     try:
+        find_room_for_kernels()
         from gpuvoltex.backends.cuda import primitives
 
         primitives.probe()

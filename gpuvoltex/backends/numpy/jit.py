@@ -13,7 +13,7 @@ from typing import Any
 
 import numba
 import numpy as np
-from numba.core.caching import FunctionCache
+from numba.core.caching import FunctionCache, NullCache
 from numba.core.serialize import dumps
 from numpy.typing import DTypeLike, NDArray
 
@@ -38,9 +38,11 @@ def subroutine(function: Callable[..., Any]) -> Callable[..., Any]:
 def loop(function: Callable[..., Any]) -> Callable[..., Any]:
     """A loop that Python calls. It runs on one thread, without the GIL."""
     compiled = numba.njit(function, nogil=True, **_OPTIONS)
-    with contextlib.suppress(RuntimeError):  # No folder is writable: compile in every process.
+    try:
         compiled._cache = FunctionCache(function)
         compiled._cache._cache_file = _CodeFiles(Path(compiled._cache.cache_path), function)
+    except RuntimeError:  # No folder is writable.
+        compiled._cache = _NothingKept()
     return compiled
 
 
@@ -64,6 +66,13 @@ def flags(mask: NDArray[np.bool_] | None) -> NDArray[np.uint8]:
     return frozen(np.empty(0, np.uint8) if mask is None else mask.reshape(-1).view(np.uint8))
 
 
+class _NothingKept(NullCache):
+    def load_overload(self, *_: Any) -> None:
+        _announce_compilation(
+            "To skip this in later runs, set NUMBA_CACHE_DIR to a writable folder."
+        )
+
+
 class _CodeFiles:
     """Numba's store of machine code, with one file for each signature and state of the sources.
 
@@ -83,7 +92,7 @@ class _CodeFiles:
         try:
             return pickle.loads(self._path(key).read_bytes())
         except (OSError, EOFError, pickle.UnpicklingError):
-            _announce_compilation()
+            _announce_compilation("Later runs skip this.")
             return None
 
     def save(self, key: Any, code: Any) -> None:
@@ -99,7 +108,7 @@ def _sources_digest() -> str:
 
 
 @cache
-def _announce_compilation() -> None:
+def _announce_compilation(outlook: str) -> None:
     logging.getLogger("gpuvoltex").warning(
-        "gpuvoltex: compiling loops for this CPU, which takes under a minute. Later runs skip this."
+        "gpuvoltex: compiling loops for this CPU, which takes under a minute. %s", outlook
     )
