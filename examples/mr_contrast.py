@@ -28,8 +28,8 @@ print(pandas.crosstab(truth, answers, colnames=["answer"]))
 
 figure = Figure(figsize=(5, 3), layout="constrained")
 axes = figure.subplots()
-for contrast in sorted(set(truth)):
-    axes.hist(model.novelty(features[tested][truth == contrast]), alpha=0.6, label=contrast)
+novelty, contrasts = model.novelty(features[tested]), sorted(set(truth))
+axes.hist([novelty[truth == name] for name in contrasts], 20, stacked=True, label=contrasts)
 axes.axvline(model.threshold_, color="black", label="threshold")
 axes.set(xlabel="novelty", ylabel="patches of unseen subjects")
 axes.legend()

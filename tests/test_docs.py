@@ -1,18 +1,109 @@
-"""The Python in the manual runs, and its links lead somewhere."""
+"""The manual's Python and commands run, on generated files, and so do the examples.
 
+Lines that install, benchmark or start Dask's own programs are left to CI and to their own tests.
+"""
+
+import os
 import re
+import shlex
+import shutil
+import subprocess
+import sys
 from pathlib import Path
+from types import SimpleNamespace
 
+import numpy as np
 import pytest
+
+import gpuvoltex as gv
+from gpuvoltex.cli.app import main
+from tests.volumes import three_textures
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+_NOT_OURS = ("pip install", "pytest", "python -m benchmarks", "dask ")
+
+
+@pytest.fixture(scope="session")
+def files(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("manual")
+
+    def save(name, array):
+        gv.write(folder / name, array, gv.Volume(array, spacing=(1, 1, 1)))
+
+    volume, truth, paint = (part[:20] for part in three_textures(32))
+    for name in ("scan.nii.gz", "image.nrrd"):
+        save(name, volume)
+    for name in ("roi.nii.gz", "label.nrrd"):
+        save(name, (truth == 5).astype(np.uint8))
+    save("painted.nii.gz", paint)
+    made = gv.datasets.make_textures(4, side=16, families=["fourier"], distortions=["normal"])
+    rows = ["path,label"]
+    for number, (cube, label) in enumerate(zip(made.volumes[:8], made.labels, strict=False)):
+        for place in (f"classes/{label}", "scans", "new_scans"):
+            save(f"{place}/{number}.nii.gz", cube)
+        rows.append(f"scans/{number}.nii.gz,{label}")
+    (folder / "cohort.csv").write_text("\n".join(rows))
+    return folder
+
+
+@pytest.fixture
+def local_cluster(monkeypatch):
+    """Stands in for the clusters that the manual names."""
+    distributed = pytest.importorskip("distributed")
+    with distributed.LocalCluster(n_workers=1, processes=False, dashboard_address=None) as cluster:
+        monkeypatch.setattr(cluster, "scale", lambda jobs: None)
+        monkeypatch.setitem(
+            sys.modules, "dask_jobqueue", SimpleNamespace(SLURMCluster=lambda **_: cluster)
+        )
+        yield cluster
+        distributed.Client.current().close()
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_the_page(page, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    text = page.read_text(encoding="utf-8")
-    exec("\n".join(re.findall(r"^```python\n(.*?)^```", text, re.S | re.M)), {})
-    for target in re.findall(r"\]\((?!http)([^)#]+)", text):
-        assert (page.parent / target).exists(), target
+def test_the_pages_snippets(page, files, tmp_path, monkeypatch, request):
+    monkeypatch.chdir(shutil.copytree(files, tmp_path / "files"))
+    text, names = page.read_text(encoding="utf-8"), {}
+    if "tcp://" in text:
+        text = re.sub(
+            r"tcp://\S+", request.getfixturevalue("local_cluster").scheduler_address, text
+        )
+    for language, code in re.findall(r"^```(\w+)\n(.*?)^```", text, re.S | re.M):
+        assert language in ("python", "sh", "csv")
+        if language == "python":
+            exec(code, names)
+        for command in re.split(r"\n| && ", code.strip()) if language == "sh" else ():
+            if not command.startswith(_NOT_OURS):
+                program, *arguments = shlex.split(command, comments=True)
+                with pytest.raises(SystemExit) as stop:
+                    main(arguments)
+                assert (program, stop.value.code) == ("gpuvoltex", 0), command
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_the_pages_links(page):
+    for target, section in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
+        linked = page.parent / target if target else page
+        assert linked.exists(), target
+        if section:
+            headings = re.findall(r"^#+ (.+)", linked.read_text("utf-8"), re.M)
+            assert section in [
+                re.sub(r"[^\w -]", "", h.lower()).replace(" ", "-") for h in headings
+            ]
+
+
+@pytest.mark.parametrize(
+    ("example", "result"),
+    [
+        ("ct_cohort", r"accuracy +(0\.[89]|1\.0)"),
+        ("mr_contrast", r"FLAIR +0 +0 +12"),
+        ("rock_patches", r"spatial blocks(.|\n)*accuracy +(0\.9|1\.0)"),
+    ],
+)
+def test_the_example(example, result, tmp_path):
+    command = [sys.executable, ROOT / "examples" / f"{example}.py"]
+    environment = {**os.environ, "PYTHONPATH": str(ROOT)}
+    done = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True)
+    assert re.search(result, done.stdout), done.stdout + done.stderr
+    assert (done.returncode, "Warning" in done.stderr) == (0, False), done.stderr
+    assert (tmp_path / f"{example}.png").read_bytes().startswith(b"\x89PNG")

@@ -35,7 +35,7 @@ def preview(
     shown = _view(shape, None if volume.mask is None else volume.mask.reshape(shape))
     scan = to_host(volume.array.reshape(shape)[shown]).astype(float)
     _, height, width = voxel_size(volume) or (1, 1, 1)
-    columns = math.ceil(math.sqrt(len(maps) + 1))
+    columns = len(maps) + 1 if len(maps) < 4 else math.ceil(math.sqrt(len(maps) + 1))
     rows = math.ceil((len(maps) + 1) / columns)
     figure = Figure(figsize=(_PANEL_INCHES * columns, 0.85 * _PANEL_INCHES * rows))
     # A layout engine would take longer than the maps do.
