@@ -1,6 +1,6 @@
 """gpuvoltex train and gpuvoltex evaluate."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
 
@@ -85,10 +85,13 @@ def _lesson(
         scans = sources.painted_or_labelled(
             sources.labelled_cohort(source, reading), learning.target, learning.group
         )
-        segmenter = gv.Segmenter(descriptor, *sizes, random_state=learning.seed)
-        examples = segmenter.examples(scans.samples, scans.labels, scans.groups)
-        if not descriptor.learns:
-            examples = replace(examples, samples=descriptor.transform(examples.samples))
+        if descriptor.learns:
+            descriptor.set_params(random_state=learning.seed)
+        segmenter = gv.Segmenter(
+            make_pipeline(descriptor, model), *sizes, random_state=learning.seed
+        )
+        model, examples = segmenter.lesson(scans.samples, scans.labels, scans.groups)
+        descriptor = None
     else:
         cohort = sources.labelled_cohort(source, reading)
         examples = sources.unread(cohort).labelled(learning.target, learning.group)
@@ -128,7 +131,6 @@ def train(
 ) -> None:
     """Evaluate a model on labelled volumes, train it on them all, and save it."""
     import numpy as np
-    from sklearn.base import clone
     from sklearn.pipeline import make_pipeline
 
     from gpuvoltex.core.labels import checked_column, encoded
@@ -165,7 +167,7 @@ def train(
     samples = np.asarray(examples.samples) if descriptor else examples.samples
     model = fit_in_groups(model, samples, classes[labels], groups)
     model = make_pipeline(descriptor, model) if descriptor else model
-    save(Segmenter(clone(model), *sizes).adopt(model) if any(sizes) else model, output)
+    save(Segmenter.around(model, *sizes) if any(sizes) else model, output)
     say(f"{output}: {len(classes)} classes, from {counted(count, 'sample')}")
 
 

@@ -54,7 +54,7 @@ def predict(
         return
     patch, step = patches.sizes()
     if not isinstance(model, Segmenter):
-        model = Segmenter(model, patch).adopt(model)
+        model = Segmenter.around(model, patch)
     elif patch and Segmenter(None, patch).patching().size != model.patching().size:
         raise ValueError(
             f"the model learned patches of {model.patch}, so --patch cannot be {patch}"

@@ -123,7 +123,7 @@ def evaluate(
     progress : bool
     """
     if isinstance(model, Segmenter):
-        model, examples = model.estimator, model.examples(X, y, groups)
+        model, examples = model.lesson(X, y, groups)
     elif is_extracted(X):
         examples = from_frame(X, "the table").labelled(y, groups)
     else:

@@ -4,8 +4,7 @@ import copy
 from collections.abc import Callable, Sequence
 from typing import Any, Self
 
-import numpy as np
-from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.base import BaseEstimator, TransformerMixin, clone
 from sklearn.pipeline import FeatureUnion, Pipeline
 
 from gpuvoltex.descriptors.base import Descriptor
@@ -16,8 +15,8 @@ from gpuvoltex.learn.novelty import OpenSetClassifier
 class Lookup(TransformerMixin, BaseEstimator):
     """Finds each sample's row by the sample's identity, so any subset of them will do."""
 
-    def __init__(self, items: Sequence[Any], rows: Floats, names: Sequence[str]) -> None:
-        self.items, self.rows, self.names = items, rows, names
+    def __init__(self, items: Sequence[Any], rows: Floats, descriptor: Any) -> None:
+        self.items, self.rows, self.descriptor = items, rows, descriptor
         self._places = {id(item): place for place, item in enumerate(items)}
 
     def __sklearn_clone__(self) -> Self:
@@ -34,24 +33,24 @@ class Lookup(TransformerMixin, BaseEstimator):
         return self.rows[[self._places[id(item)] for item in X]]
 
     def get_feature_names_out(self, input_features: Any = None) -> Any:
-        return np.array(self.names, object)
+        return self.descriptor.get_feature_names_out()
 
 
-def with_descriptors(model: Any, change: Callable[[Descriptor], Any]) -> Any:
+def with_descriptors(model: Any, change: Callable[[Any], Any], kind: type = Descriptor) -> Any:
     """A shallow copy of the model, with `change` of each descriptor that its input goes to."""
-    if isinstance(model, Descriptor):
+    if isinstance(model, kind):
         return change(model)
     changed = copy.copy(model)
     if isinstance(model, Pipeline):
         name, first = model.steps[0]
-        changed.steps = [(name, with_descriptors(first, change)), *model.steps[1:]]
+        changed.steps = [(name, with_descriptors(first, change, kind)), *model.steps[1:]]
     elif isinstance(model, FeatureUnion):
         changed.transformer_list = [
-            (n, with_descriptors(part, change)) for n, part in model.transformer_list
+            (n, with_descriptors(part, change, kind)) for n, part in model.transformer_list
         ]
     elif isinstance(model, OpenSetClassifier):
         name = "estimator_" if hasattr(model, "estimator_") else "estimator"
-        setattr(changed, name, with_descriptors(getattr(model, name), change))
+        setattr(changed, name, with_descriptors(getattr(model, name), change, kind))
     else:
         return model
     return changed
@@ -66,7 +65,23 @@ def descriptors_in(model: Any) -> list[Descriptor]:
 def given_rows(model: Any, tables: Sequence[Floats]) -> tuple[Any, list[object]]:
     """The model with each descriptor's rows in its place, and samples that stand for them."""
     stand_ins, remaining = [object() for _ in tables[0]], iter(tables)
-    return with_descriptors(model, lambda _: Lookup(stand_ins, next(remaining), ())), stand_ins
+    return with_descriptors(model, lambda own: Lookup(stand_ins, next(remaining), own)), stand_ins
+
+
+def with_rows(model: Any, items: Sequence[Any], tables: Sequence[Floats]) -> Any:
+    """The model, with these samples' rows in the place of each descriptor that learns nothing."""
+    remaining = iter(tables)
+    return with_descriptors(
+        model, lambda own: own if own.learns else Lookup(items, next(remaining), own)
+    )
+
+
+def restored(fitted: Any) -> Any:
+    """A model that was fitted on rows, with its descriptors back in their places."""
+    model = with_descriptors(fitted, lambda lookup: clone(lookup.descriptor), Lookup)
+    if isinstance(model, OpenSetClassifier):
+        model.estimator = clone(model.estimator_)
+    return model
 
 
 def computed_once(model: Any, items: list[Any]) -> Any:
@@ -77,6 +92,6 @@ def computed_once(model: Any, items: list[Any]) -> Any:
             return descriptor
         own = copy.copy(descriptor)
         rows = matrix_of(own.transform(items))
-        return Lookup(items, rows, list(own.get_feature_names_out()))
+        return Lookup(items, rows, own)
 
     return with_descriptors(model, applied)

@@ -1,7 +1,6 @@
 """Segmenting a scan by the texture of its patches."""
 
 import math
-import warnings
 from collections.abc import Iterator, Sequence
 from itertools import islice
 from typing import Any, Self
@@ -14,21 +13,22 @@ from sklearn.utils.validation import check_is_fitted
 
 from gpuvoltex.core.arrays import to_host
 from gpuvoltex.core.checks import whole_number
-from gpuvoltex.core.errors import SampleError, TextureWarning
 from gpuvoltex.core.labels import checked_column, encoded
 from gpuvoltex.core.memory import stays_on_disk
 from gpuvoltex.core.paging import release, spool
 from gpuvoltex.core.progress import tracked
 from gpuvoltex.core.volume import Volume
-from gpuvoltex.descriptors.inputs import items_of, named_volume, samples_of
+from gpuvoltex.descriptors.inputs import items_of, named_volume
 from gpuvoltex.descriptors.pipeline import Pipeline
 from gpuvoltex.learn import blocks, painting
 from gpuvoltex.learn.examples import Examples
-from gpuvoltex.learn.lookups import descriptors_in, given_rows
+from gpuvoltex.learn.lookups import given_rows, restored, with_rows
+from gpuvoltex.learn.patch_rows import grey_scales, pipelines_of, usable_rows
 from gpuvoltex.learn.splits import fit_in_groups
 from gpuvoltex.learn.votes import NO_VOTE, spread_votes
 from gpuvoltex.preprocess import volumes
 from gpuvoltex.preprocess.patches import Patch, Patching, Scan
+from gpuvoltex.texture.features import listed
 
 _VOXELS_AT_A_TIME = 2**24
 _LEAST_FROM_A_SCAN = 8
@@ -80,8 +80,11 @@ class Segmenter(BaseEstimator):
             raise ValueError(f"a step of {self.step} leaves gaps between patches of {self.patch}")
         return patching
 
-    def examples(self, X: Any, y: Any = None, groups: Any = None) -> Examples:
-        """The labelled patches that `fit` learns from."""
+    def lesson(self, X: Any, y: Any = None, groups: Any = None) -> tuple[Any, Examples]:
+        """The estimator, with what learns nothing already applied, and the patches to fit it on.
+
+        A patch with NaN features is left out.
+        """
         items, patching = items_of(X), self.patching()
         given = [None] * len(items) if y is None else list(y)
         if not items or len(given) != len(items):
@@ -91,23 +94,40 @@ class Segmenter(BaseEstimator):
             min(_LEAST_FROM_A_SCAN, self.n_patches),
         )
         rng = np.random.default_rng(check_random_state(self.random_state).randint(2**31 - 1))
-        pipelines = _pipelines(self.estimator, fitted=False)
-        patches, labels, places = [], [], []
+        pipelines = pipelines_of(self.estimator, fitted=False)
+        drawn: list[tuple[Patch, Any, int]] = []
         for number, item in enumerate(items):
             with named_volume(number, item, pipelines[0].max_memory) as (name, volume):
                 volume, paint, own_class = painting.paint_of(volume, given[number])
                 scan = Scan.of(pipelines[0].cutter.preprocessing, volume, name)
-                scales = _grey_scales(scan, pipelines)
+                scales = grey_scales(scan, pipelines)
                 for label, box in painting.painted_boxes(scan, paint, patching, most, rng):
                     if sample := scan.patch(box):
-                        patches.append(Patch(sample, scales))
-                        labels.append(label if own_class is None else own_class)
-                        places.append([number, *np.divide(sample.corner, patching.size)])
+                        drawn.append(
+                            (
+                                Patch(sample, scales),
+                                label if own_class is None else own_class,
+                                number,
+                            )
+                        )
                     scan.release()
-        scans = [place[0] for place in places]
+
+        fixed = [pipeline for pipeline in pipelines if pipeline.families]
+        usable, tables = usable_rows([patch for patch, _, _ in drawn], fixed)
+        lost = {label for _, label, _ in drawn} - {drawn[n][1] for n in usable}
+        if lost or not drawn:
+            raise ValueError(
+                f"no patch of the class {listed(sorted(lost)) or 'painted'} has all its features;"
+                " extract with patch gives each one's reason"
+            )
+        patches, labels, scans = map(list, zip(*(drawn[n] for n in usable), strict=True))
+        corners = np.divide([patch.unplaced.corner for patch in patches], patching.size)
         owners = None if groups is None else checked_column(groups, len(items), "group")[scans]
         names = [patch.unplaced.name for patch in patches]
-        return Examples(patches, labels, owners, names, places=np.array(places))
+        examples = Examples(
+            patches, labels, owners, names, places=np.column_stack([scans, corners])
+        )
+        return with_rows(self.estimator, patches, tables), examples
 
     def fit(self, X: Any, y: Any = None, groups: Any = None) -> Self:
         """Learn from the patches around the painted voxels of some scans.
@@ -120,16 +140,20 @@ class Segmenter(BaseEstimator):
             of it. By default each scan's mask is its label volume.
         groups : a group for each scan, optional
         """
-        examples = self.examples(X, y, groups)
+        model, examples = self.lesson(X, y, groups)
         classes, labels = encoded(examples.labels, len(examples.samples))
         groups = blocks.groups_of(examples.places, labels) if groups is None else examples.groups
-        return self.adopt(
-            fit_in_groups(clone(self.estimator), examples.samples, classes[labels], groups)
-        )
+        return self._adopt(fit_in_groups(clone(model), examples.samples, classes[labels], groups))
 
-    def adopt(self, fitted: Any) -> Self:
-        """Use an estimator that is already fitted, on patches or on whole volumes of their size."""
-        self.estimator_, self.classes_ = fitted, np.asarray(fitted.classes_)
+    @classmethod
+    def around(
+        cls, fitted: Any, patch: int | Sequence[int], step: int | Sequence[int] | None = None
+    ) -> Self:
+        """From an estimator that is already fitted, on patches or on whole volumes of their size."""
+        return cls(clone(restored(fitted)), patch, step)._adopt(fitted)
+
+    def _adopt(self, fitted: Any) -> Self:
+        self.estimator_, self.classes_ = restored(fitted), np.asarray(fitted.classes_)
         painted = self.classes_.dtype.kind in "iu" and self.classes_.all()
         codes = self.classes_ if painted else np.arange(1, len(self.classes_) + 1)
         self.codes_ = codes.astype(np.min_scalar_type(codes.max()) if codes.min() > 0 else np.int32)
@@ -141,7 +165,7 @@ class Segmenter(BaseEstimator):
         It is 0 outside the mask, at NaN, and where the estimator gives none of its classes.
         """
         check_is_fitted(self)
-        pipelines, found = _pipelines(self.estimator_, fitted=True), []
+        pipelines, found = pipelines_of(self.estimator_, fitted=True), []
         for number, item in enumerate(items_of(X)):
             with named_volume(number, item, pipelines[0].max_memory) as (name, volume):
                 found.append(self._segmented(volume, name, pipelines, progress))
@@ -152,7 +176,7 @@ class Segmenter(BaseEstimator):
     ) -> NDArray[Any]:
         patching = self.patching()
         scan = Scan.of(pipelines[0].cutter.preprocessing, volume, name).shared()
-        scales = _grey_scales(scan, pipelines)
+        scales = grey_scales(scan, pipelines)
         count = math.prod(map(len, patching.starts(scan.shape)))
         samples = map(scan.patch, tracked(scan.boxes(patching), count, "Patches", progress))
         chunk = max(_VOXELS_AT_A_TIME // math.prod(patching.size_in(scan.shape)), 1)
@@ -166,11 +190,9 @@ class Segmenter(BaseEstimator):
         def tiles() -> Iterator[tuple[int, int, NDArray[Any]]]:
             for planes, winners in spread_votes(np.concatenate(votes), scan, patching, shape):
                 values = to_host(uncut.values[planes])
-                inside = (
-                    values == values
-                    if labels is None
-                    else (values == values) & (to_host(labels[planes]) != 0)
-                )
+                inside = values == values
+                if labels is not None:
+                    inside &= to_host(labels[planes]) != 0
                 yield planes.start, 0, codes[winners] * inside
                 release(uncut.values, labels)
 
@@ -180,49 +202,17 @@ class Segmenter(BaseEstimator):
 
     def _votes(self, patches: list[Any], pipelines: list[Pipeline]) -> NDArray[np.intp]:
         """Each patch's place in `classes_`, or one past them. Too small a region has no vote."""
-        votes, voters = (
-            np.full(len(patches), NO_VOTE),
-            np.flatnonzero([p is not None for p in patches]),
-        )
-        if not len(voters):
-            return votes
-        tables = []
-        for pipeline in pipelines:
-            rows = []
-            for outcome in pipeline.describe(samples_of([patches[n] for n in voters], pipeline)):
-                if isinstance(outcome, SampleError):
-                    raise outcome
-                rows.append(outcome.features)
-            tables.append(np.array(rows))
-        if (usable := np.all([np.isfinite(table).all(axis=1) for table in tables], axis=0)).any():
-            model, stand_ins = given_rows(self.estimator_, [table[usable] for table in tables])
+        votes = np.full(len(patches), NO_VOTE)
+        present = np.flatnonzero([patch is not None for patch in patches])
+        usable, tables = usable_rows([patches[n] for n in present], pipelines)
+        if len(usable):
+            model, stand_ins = given_rows(self.estimator_, tables)
             places = {name: place for place, name in enumerate(self.classes_.tolist())}
             answers = model.predict(stand_ins).tolist()
-            votes[voters[usable]] = [places.get(answer, len(places)) for answer in answers]
+            votes[present[usable]] = [places.get(answer, len(places)) for answer in answers]
         return votes
 
 
 def patch_model(model: Any) -> Any:
     """What labels one patch or volume."""
     return model.estimator_ if isinstance(model, Segmenter) else model
-
-
-def _pipelines(estimator: Any, fitted: bool) -> list[Pipeline]:
-    descriptors = descriptors_in(estimator)
-    if not descriptors:
-        raise ValueError("patches need a model that starts with a descriptor")
-    pipelines = [Pipeline(d, [] if d.learns and not fitted else None) for d in descriptors]
-    if len({pipeline.cutter.preprocessing for pipeline in pipelines}) > 1:
-        raise ValueError(
-            "a scan is preprocessed once, so the model's descriptors must agree on how"
-        )
-    return pipelines
-
-
-def _grey_scales(scan: Scan, pipelines: list[Pipeline]) -> dict[Any, tuple[float, float]]:
-    scales = {}
-    for pipeline in pipelines:
-        scales[pipeline.grey_scale], cautions = pipeline.scale_of(scan)
-        for caution in cautions:
-            warnings.warn(f"{scan.whole.name}: {caution}", TextureWarning, stacklevel=4)
-    return scales

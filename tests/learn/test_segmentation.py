@@ -62,6 +62,16 @@ def test_resampled_patches_give_classes_on_the_scans_own_grid():
     assert (classes == TRUTH[thick])[CLEAR[thick]].mean() >= 0.95
 
 
+def test_a_patch_with_nan_features_is_not_learned_from_and_novelty_gives_0(tmp_path):
+    mask = np.ones(VOLUME.shape, bool)
+    mask[:, :40], mask[16, 3, 24] = False, True
+    model = gv.OpenSetClassifier(segmenter().estimator)
+    fitted = gv.Segmenter(model, 16, n_patches=60).fit([gv.Volume(VOLUME, mask)], [PAINT])
+    gv.save(fitted, tmp_path / "m.gvx")
+    noise = np.random.default_rng(0).integers(0, 256, (16, 32, 32))
+    assert not gv.load(tmp_path / "m.gvx").predict([noise])[0].any()
+
+
 def test_whole_scans_may_be_the_classes():
     scans = [VOLUME[:, :, :48], VOLUME[:, :, 96:]]
     model = segmenter(gv.GLCM3D(value_range=(0, 255))).fit(scans, ["fine", "clouds"])
@@ -70,7 +80,7 @@ def test_whole_scans_may_be_the_classes():
 
 
 def test_no_split_has_overlapping_patches_on_both_sides():
-    examples = segmenter().examples([VOLUME], [PAINT])
+    _, examples = segmenter().lesson([VOLUME], [PAINT])
     classes, labels = np.unique(examples.labels, return_inverse=True)
     splits, method, _ = Splitting().of_patches(labels, classes, None, examples.places)
     assert (len(splits), method) == (

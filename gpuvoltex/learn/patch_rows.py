@@ -1,0 +1,53 @@
+"""The features of patches, by each of a model's descriptors."""
+
+import warnings
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gpuvoltex.core.errors import SampleError, TextureWarning
+from gpuvoltex.descriptors.inputs import samples_of
+from gpuvoltex.descriptors.pipeline import Pipeline
+from gpuvoltex.learn.features import Floats
+from gpuvoltex.learn.lookups import descriptors_in
+from gpuvoltex.preprocess.patches import Patch, Scan
+
+
+def pipelines_of(model: Any, fitted: bool) -> list[Pipeline]:
+    """That of a descriptor which has yet to learn has no families."""
+    descriptors = descriptors_in(model)
+    if not descriptors:
+        raise ValueError("patches need a model that starts with a descriptor")
+    pipelines = [Pipeline(d, [] if d.learns and not fitted else None) for d in descriptors]
+    if len({pipeline.cutter.preprocessing for pipeline in pipelines}) > 1:
+        raise ValueError(
+            "a scan is preprocessed once, so the model's descriptors must agree on how"
+        )
+    return pipelines
+
+
+def grey_scales(scan: Scan, pipelines: Sequence[Pipeline]) -> dict[Any, tuple[float, float]]:
+    scales = {}
+    for pipeline in pipelines:
+        scales[pipeline.grey_scale], cautions = pipeline.scale_of(scan)
+        for caution in cautions:
+            warnings.warn(f"{scan.whole.name}: {caution}", TextureWarning, stacklevel=4)
+    return scales
+
+
+def usable_rows(
+    patches: list[Patch], pipelines: Sequence[Pipeline]
+) -> tuple[NDArray[np.intp], list[Floats]]:
+    """Which patches have no NaN feature, and each pipeline's rows of those."""
+    tables, usable = [], np.ones(len(patches), bool)
+    for pipeline in pipelines if patches else ():
+        rows = []
+        for outcome in pipeline.describe(samples_of(patches, pipeline)):
+            if isinstance(outcome, SampleError):
+                raise outcome
+            rows.append(outcome.features)
+        tables.append(np.array(rows))
+        usable &= np.isfinite(tables[-1]).all(axis=1)
+    return np.flatnonzero(usable), [table[usable] for table in tables]
