@@ -21,7 +21,7 @@ Source = Annotated[
     ),
 ]
 Overwrite = Annotated[
-    bool, typer.Option("--overwrite", help="Replace a file that is not gpuvoltex's.")
+    bool, typer.Option("--overwrite", help="Replace the output, whatever it holds.")
 ]
 
 
@@ -81,6 +81,12 @@ def _lesson(
             descriptor = None  # Some columns were dropped since.
         if descriptor and examples.provenance:
             sizes = examples.provenance["settings"].get("patch"), None
+        if sizes[0] and sources.is_masked(examples):
+            say(
+                "These patches were cut to their masks, so the model takes only such tables. To"
+                " segment, train on the painted scan itself, with --patch."
+            )
+            descriptor, sizes = None, (None, None)
     elif any(sizes):
         scans = sources.painted_or_labelled(
             sources.labelled_cohort(source, reading), learning.target, learning.group
@@ -94,6 +100,8 @@ def _lesson(
         descriptor = None
     else:
         cohort = sources.labelled_cohort(source, reading)
+        if reading.mask and len(cohort.jobs) == 1:
+            raise ValueError("one scan has classes to learn only in patches: add --patch")
         examples = sources.unread(cohort).labelled(learning.target, learning.group)
         encoded(examples.labels, len(cohort.jobs), examples.names)  # Refuse before the long part.
         if not descriptor.learns:
@@ -159,15 +167,16 @@ def train(
         splitting = Splitting(random_state=learning.seed)
         try:
             print(evaluate_examples(model, examples, splitting, not running.quiet))
-        except blocks.TooClose as error:
+        except blocks.NoSplit as error:
             say(f"warning: the model is not validated: {error}")
-    if groups is None and examples.places is not None:
-        groups = blocks.groups_of(examples.places, labels)
+    if examples.places is not None:
+        groups, _ = blocks.groups_of(examples.places, labels, groups)
     # Behind a descriptor the features come as a bare array, so only a model with none keeps names.
     samples = np.asarray(examples.samples) if descriptor else examples.samples
     model = fit_in_groups(model, samples, classes[labels], groups)
     model = make_pipeline(descriptor, model) if descriptor else model
-    save(Segmenter.around(model, *sizes) if any(sizes) else model, output)
+    patch, step = sizes
+    save(Segmenter.around(model, patch, step, examples.samples) if patch else model, output)
     say(f"{output}: {len(classes)} classes, from {counted(count, 'sample')}")
 
 

@@ -53,10 +53,14 @@ def maps(
     names = choices("--features", words_in(features) if features else SLIDING, gv.HARALICK)
     place = output or Path(f"{volume_files.stem_of(scan)}_maps")
     if suffix := written_suffix(place):
-        stem = place.name[: -len(suffix)]
+        if kind:
+            raise ValueError(f"{place.name} names its format, so leave out --format")
+        stem = place.name[: -len(suffix)].removesuffix(".ome")
+        suffix = place.name[len(stem) :]
         paths = [place.with_name(f"{stem}_{name}{suffix}") for name in names]
         paths, picture = paths if len(names) > 1 else [place], place.with_name(f"{stem}.png")
     else:
+        volume_files.check_folder(place)
         suffix = volume_files.suffix_for(scan, kind)
         paths, picture = [place / f"{name}{suffix}" for name in names], place / "preview.png"
     volume_files.check_free([*paths, picture], [scan, reading.mask], overwrite)

@@ -34,7 +34,7 @@ def segment(
             write(path, classes, volume)
             print(path)
     legend = zip(model.codes_.tolist(), model.classes_.tolist(), strict=True)
-    if named := [f"{code} is {name}" for code, name in legend if code != name]:
+    if named := [f"{code} is {name}" for code, name in legend if str(code) != str(name)]:
         say(f"In the volumes, {', '.join(named)}.")
     if failed:
         raise typer.Exit(FAILED)
@@ -45,10 +45,7 @@ def _outputs(cohort: Cohort, output: Path | None) -> list[Path]:
         if len(cohort.jobs) > 1:
             raise OutputError(f"there are {len(cohort.jobs)} scans, so the output must be a folder")
         return [output]
-    if output and output.suffix.lower() in (".csv", ".parquet"):
-        raise OutputError(
-            "patches give a volume of classes: name a folder, or a .nii.gz, .nrrd or .tif file"
-        )
+    volume_files.check_folder(output or Path())
     scans = [job.source if isinstance(job.source, Path) else Path("unnamed") for job in cohort.jobs]
     stems = [volume_files.stem_of(scan) for scan in scans]
     if len({stem.casefold() for stem in stems}) < len(stems):

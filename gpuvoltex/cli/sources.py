@@ -4,6 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+import pandas
 
 from gpuvoltex.batch.extraction import Run
 from gpuvoltex.batch.jobs import Cohort, cohort_of
@@ -36,12 +37,18 @@ def labelled_cohort(source: Path, reading: Reading) -> Cohort:
 
 def painted_or_labelled(cohort: Cohort, target: str, group: str | None) -> Examples:
     """Scans whose labels are None unless a column gives each one class."""
-    scans = unread(cohort)
+    scans = replace(unread(cohort), places=())  # Patches know their scan, so paths are no groups.
     if target.casefold() in map(str.casefold, scans.columns) or target != "label":
         scans = scans.labelled(target, group)
         checked_column(scans.labels, len(cohort.jobs), "label", scans.names)
         return scans
     return scans.labelled([None] * len(cohort.jobs), group)
+
+
+def is_masked(table: Examples) -> bool:
+    return any(
+        not pandas.isna(label) and label != "" for label in table.columns.get("mask_label", ())
+    )
 
 
 def unread(cohort: Cohort) -> Examples:

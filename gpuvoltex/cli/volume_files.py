@@ -8,7 +8,7 @@ from gpuvoltex.core.checks import choice
 from gpuvoltex.core.errors import OutputError
 from gpuvoltex.core.threads import threaded_map
 from gpuvoltex.core.volume import Volume
-from gpuvoltex.io.formats import format_of
+from gpuvoltex.io.formats import format_of, named_format
 from gpuvoltex.io.writing import WRITERS, write
 
 
@@ -28,6 +28,15 @@ def suffix_for(scan: Path, chosen: str | None = None) -> str:
         if kind in ("nifti", "dicom", "metaimage")
         else ".tif"
     )
+
+
+def check_folder(output: Path) -> None:
+    if (
+        named_format(output) or output.suffix.lower() in (".csv", ".parquet")
+    ) and not output.is_dir():
+        raise OutputError(
+            f"the output is volumes: name a folder, or end it in {', '.join(WRITERS)}"
+        )
 
 
 def check_free(

@@ -21,16 +21,18 @@ _PANEL_INCHES = 3.2
 
 
 def preview(
-    volume: Volume, maps: Mapping[str, Array], path: str | os.PathLike[str] | None = None
+    volume: Volume, maps: Mapping[str, Array] | Array, path: str | os.PathLike[str] | None = None
 ) -> Any:
     """Draw one xy slice of the scan, and each map over it: the slice with most of the region.
 
+    `maps` is one array, or several by name.
     A map of whole numbers is drawn as classes, with 0 left clear. Returns the Matplotlib figure,
     and saves it if there is a path.
     """
     from matplotlib.figure import Figure
     from matplotlib.ticker import MaxNLocator
 
+    maps = maps if isinstance(maps, Mapping) else {"": maps}
     shape = (1, *np.shape(volume.array))[-3:]
     shown = _view(shape, None if volume.mask is None else volume.mask.reshape(shape))
     scan = to_host(volume.array.reshape(shape)[shown]).astype(float)

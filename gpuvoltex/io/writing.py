@@ -24,10 +24,13 @@ def write(path: str | os.PathLike[str], array: Array, like: Volume | None = None
     path : path
         It ends in ``.nii``, ``.nii.gz``, ``.nrrd``, ``.tif`` or ``.tiff``, and is replaced.
     array : array of shape (z, y, x) or (y, x)
+        The masked voxels of a `numpy.ma` array become NaN, or 0 among whole numbers.
     like : Volume, optional
         What `read` gave for the scan, whose shape the array has. The axes are turned back to
         those of its file, and its geometry is kept; TIFF holds only the voxel size.
     """
+    if isinstance(array, np.ma.MaskedArray):
+        array = array.filled(np.nan if array.dtype.kind == "f" else 0)
     path, values = Path(path).expanduser(), to_host(as_array(array, "the array"))
     if not (suffix := written_suffix(path)):
         raise ValueError(f"a volume is written as {', '.join(WRITERS)}, and {path.name} is none")

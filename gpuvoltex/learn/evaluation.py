@@ -189,12 +189,8 @@ class Splitting:
     def of_patches(
         self, labels: Indices, classes: NDArray[Any], groups: NDArray[Any] | None, places: Floats
     ) -> tuple[list[Split], str, NDArray[Any]]:
-        unit = "group"
-        if groups is None:
-            if np.bincount(labels).min() < 2:
-                raise blocks.TooClose
-            unit = "scan" if blocks.in_several_scans(places, labels) else "spatial block"
-            groups = blocks.groups_of(places, labels)
+        groups, unit = blocks.groups_of(places, labels, groups)
+        blocks.check_divisible(groups, unit, labels)
         splits, method = self.of(labels, classes, groups)
         apart = blocks.kept_apart(splits, places, labels)
         method = f"{method.replace('group', unit)}, with no overlap"

@@ -1,5 +1,6 @@
 """What there is to learn from: samples with their labels and groups, and tables that hold them."""
 
+import os
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -94,7 +95,9 @@ def _places(table: Any, paths: Sequence[Any], provenance: dict[str, Any] | None)
     """Without its size, any two patches of one scan might overlap."""
     size = provenance["settings"].get("patch", np.inf) if provenance else np.inf
     corners = table[list(PATCH_COLUMNS)].replace("", np.nan).astype(float).fillna(0) / size
-    return np.column_stack([pandas.factorize(np.array(paths, str))[0], corners])
+    return np.column_stack(
+        [pandas.factorize(np.array([os.path.normpath(str(path)) for path in paths]))[0], corners]
+    )
 
 
 def from_file(path: Path) -> Examples | None:

@@ -1,9 +1,9 @@
 """The patches to learn from: those around a sample of the painted voxels."""
 
+import hashlib
 import os
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import replace
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -12,9 +12,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpuvoltex.core.arrays import Array, to_host
-from gpuvoltex.core.paging import release, sweep
+from gpuvoltex.core.paging import release, sweep, voxelwise
 from gpuvoltex.core.regions import Box
 from gpuvoltex.core.volume import Volume
+from gpuvoltex.io.formats import named_format
 from gpuvoltex.io.masks import aligned
 from gpuvoltex.io.reading import read
 from gpuvoltex.preprocess import volumes
@@ -23,24 +24,43 @@ from gpuvoltex.preprocess.patches import Patching, Scan
 MOST_CLASSES = 255
 
 
-def paint_of(volume: Volume, given: Any) -> tuple[Volume, Array, Any]:
-    """The volume with only its region for a mask, its paint, and the one class if it has one."""
-    if isinstance(given, os.PathLike) or (isinstance(given, str) and Path(given).is_file()):
-        given = aligned(read(given), volume, resample=False)
-    if np.ndim(given) > 0:
-        return volume, volumes.checked(Volume(volume.array, given), "")[1], None
+def paint_of(volume: Volume, given: Any) -> tuple[Array, Any]:
+    """Where to draw patches, by label; and the one class of them all, if that is what was given."""
     uncut, labels = volumes.checked(volume, "")
+    if isinstance(given, os.PathLike) or (isinstance(given, str) and _looks_like_a_path(given)):
+        given = read(given)
+    if isinstance(given, Volume):
+        given = aligned(given, volume, resample=False)
+    if np.ndim(given) > 0:
+        paint = to_host(volumes.checked(Volume(volume.array, given), "")[1])
+        if labels is not None:
+            paint = voxelwise(lambda some, inside: some * (inside != 0), paint, to_host(labels))
+        return paint, None
+    if given is not None and labels is None:
+        return np.broadcast_to(True, uncut.values.shape), given
     if given is not None:
-        return (
-            volume,
-            np.broadcast_to(True, uncut.values.shape) if labels is None else labels != 0,
-            given,
-        )
-    if labels is None or volume.mask_label is not None:
+        return voxelwise(lambda inside: inside != 0, labels), given
+    if volume.mask is None or volume.mask_label is not None:
         raise ValueError(
             "it needs a class, or a mask whose labels are painted classes (and no mask_label)"
         )
-    return replace(volume, mask=None), labels, None
+    return labels, None
+
+
+def _looks_like_a_path(text: str) -> bool:
+    """And not like the name of a class, even if there is no such file."""
+    return named_format(Path(text)) is not None or (
+        len(Path(text).parts) > 1 and Path(text).exists()
+    )
+
+
+def identity(values: Array) -> bytes:
+    """The same for a scan that is given twice, as with two sets of paint."""
+    depth = len(values)
+    planes = (to_host(values[z]).astype(float) for z in (depth // 4, depth // 2, 3 * depth // 4))
+    return hashlib.blake2b(
+        repr(values.shape).encode() + b"".join(p.tobytes() for p in planes)
+    ).digest()
 
 
 def painted_boxes(

@@ -39,15 +39,16 @@ def grey_scales(scan: Scan, pipelines: Sequence[Pipeline]) -> dict[Any, tuple[fl
 
 def usable_rows(
     patches: list[Patch], pipelines: Sequence[Pipeline]
-) -> tuple[NDArray[np.intp], list[Floats]]:
-    """Which patches have no NaN feature, and each pipeline's rows of those."""
-    tables, usable = [], np.ones(len(patches), bool)
+) -> tuple[NDArray[np.intp], list[Floats], str]:
+    """Which patches have no NaN feature, each pipeline's rows of those, and why one has some."""
+    tables, usable, reason = [], np.ones(len(patches), bool), ""
     for pipeline in pipelines if patches else ():
         rows = []
         for outcome in pipeline.describe(samples_of(patches, pipeline)):
             if isinstance(outcome, SampleError):
                 raise outcome
             rows.append(outcome.features)
+            reason = reason or "; ".join(outcome.reasons)
         tables.append(np.array(rows))
         usable &= np.isfinite(tables[-1]).all(axis=1)
-    return np.flatnonzero(usable), [table[usable] for table in tables]
+    return np.flatnonzero(usable), [table[usable] for table in tables], reason

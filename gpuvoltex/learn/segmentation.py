@@ -1,7 +1,10 @@
 """Segmenting a scan by the texture of its patches."""
 
 import math
+import re
+import warnings
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import islice
 from typing import Any, Self
 
@@ -13,6 +16,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from gpuvoltex.core.arrays import to_host
 from gpuvoltex.core.checks import whole_number
+from gpuvoltex.core.errors import TextureWarning
 from gpuvoltex.core.labels import checked_column, encoded
 from gpuvoltex.core.memory import stays_on_disk
 from gpuvoltex.core.paging import release, spool
@@ -25,10 +29,9 @@ from gpuvoltex.learn.examples import Examples
 from gpuvoltex.learn.lookups import given_rows, restored, with_rows
 from gpuvoltex.learn.patch_rows import grey_scales, pipelines_of, usable_rows
 from gpuvoltex.learn.splits import fit_in_groups
-from gpuvoltex.learn.votes import NO_VOTE, spread_votes
+from gpuvoltex.learn.votes import NO_VOTE, reaches, spread_votes
 from gpuvoltex.preprocess import volumes
 from gpuvoltex.preprocess.patches import Patch, Patching, Scan
-from gpuvoltex.texture.features import listed
 
 _VOXELS_AT_A_TIME = 2**24
 _LEAST_FROM_A_SCAN = 8
@@ -38,7 +41,8 @@ class Segmenter(BaseEstimator):
     """Gives each voxel of a scan the class of the patches around it.
 
     Every patch is on its scan's grey scale, so that brightness counts too. To compare it between
-    scans, as in CT, give the descriptor a ``value_range``.
+    scans, as in CT, give the descriptor a ``value_range``. A mask says only where to learn or to
+    answer: patches are whole, and only NaN and resegmentation leave voxels out of them.
 
     Parameters
     ----------
@@ -54,6 +58,8 @@ class Segmenter(BaseEstimator):
     ----------
     estimator_ : the fitted estimator
     classes_ : array
+    patch_ : (z, y, x)
+        The size that it learned from, which is less than `patch` if the scans were thinner.
     codes_ : array
         What stands for each class in a predicted volume: a painted label stays as it is, and
         other classes are numbered from 1.
@@ -96,10 +102,12 @@ class Segmenter(BaseEstimator):
         rng = np.random.default_rng(check_random_state(self.random_state).randint(2**31 - 1))
         pipelines = pipelines_of(self.estimator, fitted=False)
         drawn: list[tuple[Patch, Any, int]] = []
+        identities = []
         for number, item in enumerate(items):
             with named_volume(number, item, pipelines[0].max_memory) as (name, volume):
-                volume, paint, own_class = painting.paint_of(volume, given[number])
-                scan = Scan.of(pipelines[0].cutter.preprocessing, volume, name)
+                paint, own_class = painting.paint_of(volume, given[number])
+                scan = _unmasked(volume, name, pipelines[0])
+                identities.append(painting.identity(scan.whole.values))
                 scales = grey_scales(scan, pipelines)
                 for label, box in painting.painted_boxes(scan, paint, patching, most, rng):
                     if sample := scan.patch(box):
@@ -113,19 +121,24 @@ class Segmenter(BaseEstimator):
                     scan.release()
 
         fixed = [pipeline for pipeline in pipelines if pipeline.families]
-        usable, tables = usable_rows([patch for patch, _, _ in drawn], fixed)
-        lost = {label for _, label, _ in drawn} - {drawn[n][1] for n in usable}
-        if lost or not drawn:
+        usable, tables, reason = usable_rows([patch for patch, _, _ in drawn], fixed)
+        if lost := {label for _, label, _ in drawn} - {drawn[n][1] for n in usable}:
+            advice = '; for 2-D images, set planes="xy"' * (scan.shape[0] == 1)
             raise ValueError(
-                f"no patch of the class {listed(sorted(lost)) or 'painted'} has all its features;"
-                " extract with patch gives each one's reason"
+                f"every patch of the class {min(lost)!r} has NaN features: {reason}{advice}"
             )
+        if not drawn:
+            raise ValueError("all the painted patches are NaN, or were resegmented away")
         patches, labels, scans = map(list, zip(*(drawn[n] for n in usable), strict=True))
         corners = np.divide([patch.unplaced.corner for patch in patches], patching.size)
         owners = None if groups is None else checked_column(groups, len(items), "group")[scans]
         names = [patch.unplaced.name for patch in patches]
         examples = Examples(
-            patches, labels, owners, names, places=np.column_stack([scans, corners])
+            patches,
+            labels,
+            owners,
+            names,
+            places=np.column_stack([[identities.index(identities[n]) for n in scans], corners]),
         )
         return with_rows(self.estimator, patches, tables), examples
 
@@ -142,20 +155,23 @@ class Segmenter(BaseEstimator):
         """
         model, examples = self.lesson(X, y, groups)
         classes, labels = encoded(examples.labels, len(examples.samples))
-        groups = blocks.groups_of(examples.places, labels) if groups is None else examples.groups
-        return self._adopt(fit_in_groups(clone(model), examples.samples, classes[labels], groups))
+        groups, _ = blocks.groups_of(examples.places, labels, examples.groups)
+        fitted = fit_in_groups(clone(model), examples.samples, classes[labels], groups)
+        return self._adopt(fitted, examples.samples)
 
     @classmethod
-    def around(
-        cls, fitted: Any, patch: int | Sequence[int], step: int | Sequence[int] | None = None
-    ) -> Self:
-        """From an estimator that is already fitted, on patches or on whole volumes of their size."""
-        return cls(clone(restored(fitted)), patch, step)._adopt(fitted)
+    def around(cls, fitted: Any, patch: Any, step: Any = None, samples: Any = ()) -> Self:
+        """From an estimator that was fitted on patches, or on whole volumes of their size."""
+        return cls(clone(restored(fitted)), patch, step)._adopt(fitted, samples)
 
-    def _adopt(self, fitted: Any) -> Self:
+    def _adopt(self, fitted: Any, samples: Any) -> Self:
         self.estimator_, self.classes_ = restored(fitted), np.asarray(fitted.classes_)
-        painted = self.classes_.dtype.kind in "iu" and self.classes_.all()
-        codes = self.classes_ if painted else np.arange(1, len(self.classes_) + 1)
+        seen = [patch.unplaced.values.shape for patch in samples if isinstance(patch, Patch)]
+        self.patch_ = tuple(np.max(seen or [self.patching().size], axis=0).tolist())
+        # A class from a CSV file is text, even if it is a number.
+        names = list(map(str, self.classes_.tolist()))
+        numbered = all(re.fullmatch(r"-?[1-9]\d{0,8}", name) for name in names)
+        codes = np.array(names, int) if numbered else np.arange(1, len(names) + 1)
         self.codes_ = codes.astype(np.min_scalar_type(codes.max()) if codes.min() > 0 else np.int32)
         return self
 
@@ -174,17 +190,26 @@ class Segmenter(BaseEstimator):
     def _segmented(
         self, volume: Volume, name: str, pipelines: list[Pipeline], progress: bool
     ) -> NDArray[Any]:
-        patching = self.patching()
-        scan = Scan.of(pipelines[0].cutter.preprocessing, volume, name).shared()
+        patching = Patching(self.patch_, tuple(map(min, self.patching().step, self.patch_)))
+        uncut, labels = volumes.checked(volume, name)
+        if labels is not None:
+            labels = to_host(labels)
+            volumes.around(labels)
+        scan = _unmasked(volume, name, pipelines[0]).shared()
+        if patching.size_in(scan.shape) != patching.size:
+            caution = f"it is thinner than the patches of {self.patch_} that the model learned from"
+            warnings.warn(f"{name}: {caution}", TextureWarning, stacklevel=3)
         scales = grey_scales(scan, pipelines)
         count = math.prod(map(len, patching.starts(scan.shape)))
-        samples = map(scan.patch, tracked(scan.boxes(patching), count, "Patches", progress))
+        samples = (
+            scan.patch(box) if labels is None or reaches(box, labels, scan, patching) else None
+            for box in tracked(scan.boxes(patching), count, "Patches", progress)
+        )
         chunk = max(_VOXELS_AT_A_TIME // math.prod(patching.size_in(scan.shape)), 1)
         votes = [
             self._votes([sample and Patch(sample, scales) for sample in some], pipelines)
             for some in iter(lambda: list(islice(samples, min(chunk, 2**13))), [])
         ]
-        uncut, labels = volumes.checked(volume, name)
         shape, codes = uncut.values.shape, np.append(self.codes_, np.zeros(2, self.codes_.dtype))
 
         def tiles() -> Iterator[tuple[int, int, NDArray[Any]]]:
@@ -192,7 +217,7 @@ class Segmenter(BaseEstimator):
                 values = to_host(uncut.values[planes])
                 inside = values == values
                 if labels is not None:
-                    inside &= to_host(labels[planes]) != 0
+                    inside &= labels[planes] != 0
                 yield planes.start, 0, codes[winners] * inside
                 release(uncut.values, labels)
 
@@ -204,7 +229,7 @@ class Segmenter(BaseEstimator):
         """Each patch's place in `classes_`, or one past them. Too small a region has no vote."""
         votes = np.full(len(patches), NO_VOTE)
         present = np.flatnonzero([patch is not None for patch in patches])
-        usable, tables = usable_rows([patches[n] for n in present], pipelines)
+        usable, tables, _ = usable_rows([patches[n] for n in present], pipelines)
         if len(usable):
             model, stand_ins = given_rows(self.estimator_, tables)
             places = {name: place for place, name in enumerate(self.classes_.tolist())}
@@ -216,3 +241,7 @@ class Segmenter(BaseEstimator):
 def patch_model(model: Any) -> Any:
     """What labels one patch or volume."""
     return model.estimator_ if isinstance(model, Segmenter) else model
+
+
+def _unmasked(volume: Volume, name: str, pipeline: Pipeline) -> Scan:
+    return Scan.of(pipeline.cutter.preprocessing, replace(volume, mask=None, mask_label=None), name)

@@ -2,10 +2,13 @@
 
 import math
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from gpuvoltex.core.paging import release
+from gpuvoltex.core.regions import Box, grown_box
 from gpuvoltex.core.slabs import split
 from gpuvoltex.core.threads import threaded_map
 from gpuvoltex.preprocess.patches import Patching, Scan
@@ -13,6 +16,17 @@ from gpuvoltex.preprocess.resampling import linear
 
 NO_VOTE = -1
 _SLAB = 2**18
+
+
+def reaches(box: Box, labels: NDArray[Any], scan: Scan, patching: Patching) -> bool:
+    """Whether this patch may have a vote in the region, whose labels are not resampled."""
+    ends = np.array([(span.start, span.stop) for span in grown_box(box, patching.step, scan.shape)])
+    if scan.grid:
+        ends = np.array([scan.grid.to_source(pair, axis) for axis, pair in enumerate(ends)])
+    near = tuple(slice(max(math.floor(first) - 1, 0), math.ceil(stop) + 1) for first, stop in ends)
+    found = bool(labels[near].any())
+    release(labels)
+    return found
 
 
 def spread_votes(

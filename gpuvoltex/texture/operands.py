@@ -1,6 +1,7 @@
 """The arguments of an array function as stacks on a backend, and its results put back together."""
 
 import math
+import os
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
@@ -11,6 +12,7 @@ from gpuvoltex.core.arrays import Array, as_array, check_sides, namespace, on_de
 from gpuvoltex.core.paging import voxelwise
 from gpuvoltex.core.regions import as_labels, whole_box
 from gpuvoltex.core.slabs import split
+from gpuvoltex.core.volume import Volume
 from gpuvoltex.texture.stack import Stack
 
 Piece = tuple[slice, Sequence[Array]]
@@ -30,6 +32,10 @@ class Operands:
         max_memory: int | str | None = None,
     ) -> None:
         self.backend = backends.select(backend, max_memory)
+        if isinstance(data, Volume | str | os.PathLike):
+            raise TypeError(
+                f"the {noun} must be an array: pass the .array (and .mask) of what read gives"
+            )
         array = as_array(data, f"the {noun}")
         if array.ndim < 2:
             raise ValueError(f"the {noun} must have 2 axes or more, not the shape {array.shape}")

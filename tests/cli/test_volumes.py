@@ -60,6 +60,8 @@ def test_maps(run, tmp_path):
     assert run(*call, "-f", "energy, imc1", "-o", "two.tif").status == 0
     names = {path.name for path in tmp_path.iterdir()}
     assert names >= {"one.nrrd", "one.png", "two_energy.tif", "two_imc1.tif", "two.png"}
+    assert "the output is volumes" in run(*call, "-o", "m.mha").err
+    assert "leave out --format" in run(*call, "-o", "m.nii", "--format", "tif").err
     onto_the_mask = run(*call, "-f", "energy", "-o", "roi.nii.gz", "--overwrite")
     assert (onto_the_mask.status, "is an input" in onto_the_mask.err) == (2, True)
     assert_array_equal(stored("roi.nii.gz"), labels)
@@ -71,11 +73,12 @@ def test_train_on_paint_and_predict_a_class_volume(run):
     save("paint.nii.gz", paint)
     trained = run("train", "scan.nii.gz", "-m", "paint.nii.gz", "--patch", 16, "--step", 8, *QUICK)
     assert (trained.status, "spatial blocks held out in turn" in trained.out) == (0, True)
+    assert "add --patch" in run("train", "scan.nii.gz", "-m", "paint.nii.gz").err
     assert run("predict", "model.gvx", "scan.nii.gz").out == "scan_classes.nii.gz\n"
     assert (stored("scan_classes.nii.gz") == truth)[away_from_borders(truth, 8)].mean() >= 0.95
 
     assert "learned patches of 16" in run("predict", "model.gvx", "scan.nii.gz", "--patch", 32).err
-    assert "a volume of classes" in run("predict", "model.gvx", "scan.nii.gz", "-o", "a.csv").err
+    assert "the output is volumes" in run("predict", "model.gvx", "scan.nii.gz", "-o", "a.csv").err
     several = run("predict", "model.gvx", "gone.nii", "scan.nii.gz", "--step", 16, "-o", "out")
     assert (several.status, several.out) == (1, "out/scan_classes.nii.gz\n")
 
@@ -125,6 +128,10 @@ def test_ibsi_options_reach_the_descriptor_and_its_model(run):
     )
     table = pandas.read_csv("t.csv")
     assert (table.stat_min.min() >= 50, table.columns[-1]) == (True, "stat_rms")
-    assert run("train", "t.csv", "--target", "mask_label", "-c", "knn").status == 0
+    assert "takes only such tables" in run("train", "t.csv", "--target", "mask_label").err
+    assert "takes only a table" in run("predict", "model.gvx", "scan.nii.gz").err
+
+    assert run("extract", "scan.nii.gz", *options, "--patch", 12, "-o", "u.parquet").status == 0
+    assert run("train", "u.parquet", "--target", "patch_x", "-c", "knn").status == 0
     model = gv.load("model.gvx")
     assert (model.patch, model.estimator_[0].resegment) == ([12] * 3, [50, np.inf])

@@ -57,7 +57,7 @@ AWKWARD = {
     "two voxels": (np.array([[[1, 5]]]), None, 8),
     "isolated voxels": (smooth((5, 5, 7)), np.indices((5, 5, 7)).prod(axis=0) % 2, 4),
     "runs longer than a word": (np.arange(2 * 2 * 130).reshape(2, 2, 130) // 111, None, 5),
-    "runs past the tally": (np.arange(40 * 2 * 3).reshape(40, 2, 3) // 100, None, 300),
+    "runs past the tally": (np.arange(80 * 2 * 2).reshape(80, 2, 2) // 150, None, 300),
     "a zone that winds": (_snake(), None, 2),
     "a deep region with a hole": (smooth((9, 10, 11)), np.arange(990).reshape(9, 10, 11) != 360, 9),
 }

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
@@ -35,13 +37,40 @@ def test_paint_may_be_the_mask_and_the_model_is_saved_whole(fitted, tmp_path):
     assert_array_equal(gv.load(tmp_path / "m.gvx").predict([part]), fitted.predict([part]))
 
 
-def test_outside_the_mask_and_at_nan_it_is_0(fitted):
-    volume, mask = VOLUME[:24, :40].astype(float), np.zeros((24, 40, 144), bool)
-    mask[:, 5:15, 7:], mask[0, -1, 0], volume[3, 9] = True, True, np.nan
-    (classes,) = fitted.predict([gv.Volume(volume, mask)])
-    expected = mask & ~np.isnan(volume)
-    expected[0, -1, 0] = False  # Its patches have no pair.
-    assert_array_equal(classes > 0, expected)
+@pytest.mark.parametrize("resample", [None, 1.3])
+def test_a_mask_says_only_where_to_answer(resample):
+    scan = gv.Volume(VOLUME[:24, :60].astype(float), spacing=(1, 1, 1))
+    scan.array[3, 9] = np.nan
+    model = segmenter(gv.GLCM3D(resample=resample), step=12).fit([scan], [PAINT[:24, :60]])
+    mask = np.zeros(scan.array.shape, bool)
+    mask[2:5, 5:15, 40:56], mask[0, -1, -1] = True, True
+    everywhere, masked = model.predict([scan, replace(scan, mask=mask)])
+    assert_array_equal(everywhere == 0, np.isnan(scan.array))
+    assert_array_equal(masked, everywhere * mask)
+
+
+def test_a_mask_for_each_class_is_as_good_as_paint_and_is_one_scan():
+    scans, names = [gv.Volume(VOLUME, label == PAINT) for label in (2, 5, 7)], ["2", "5", "7"]
+    model = segmenter(n_patches=180)
+    assert (model.fit(scans, names).predict([VOLUME])[0] == TRUTH)[CLEAR].mean() >= 0.95
+    assert "spatial blocks" in gv.evaluate(model, scans * 2, names * 2, groups=[1] * 6).method
+
+
+def test_a_model_of_images_goes_slice_by_slice_and_a_thin_scan_is_warned_of(fitted):
+    model = segmenter().fit([VOLUME[16]], [PAINT[16]])
+    assert (model.patch_, model.predict([VOLUME[:2]])[0].shape) == ((1, 16, 16), (2, 96, 144))
+    with pytest.warns(gv.TextureWarning, match="thinner than the patches"):
+        fitted.predict([VOLUME[0]])
+    with pytest.raises(ValueError, match='for 2-D images, set planes="xy"'):
+        segmenter(gv.FusedTexture()).fit([VOLUME[16]], [PAINT[16]])
+
+
+def test_paint_may_be_a_file_and_a_missing_one_is_no_class(tmp_path):
+    gv.write(tmp_path / "paint.nrrd", PAINT)
+    for paint in (str(tmp_path / "paint.nrrd"), gv.read(tmp_path / "paint.nrrd")):
+        assert set(segmenter().lesson([VOLUME], [paint])[1].labels) == {2, 5, 7}
+    with pytest.raises(FileNotFoundError):
+        segmenter().fit([VOLUME, VOLUME], [PAINT, "piant.nii.gz"])
 
 
 def test_a_scan_on_disk_gives_the_same_classes(fitted, tmp_path, monkeypatch):
@@ -63,10 +92,10 @@ def test_resampled_patches_give_classes_on_the_scans_own_grid():
 
 
 def test_a_patch_with_nan_features_is_not_learned_from_and_novelty_gives_0(tmp_path):
-    mask = np.ones(VOLUME.shape, bool)
-    mask[:, :40], mask[16, 3, 24] = False, True
+    holed = VOLUME.astype(float)
+    holed[:, :40], holed[16, 3, 24] = np.nan, 128
     model = gv.OpenSetClassifier(segmenter().estimator)
-    fitted = gv.Segmenter(model, 16, n_patches=60).fit([gv.Volume(VOLUME, mask)], [PAINT])
+    fitted = gv.Segmenter(model, 16, n_patches=60).fit([holed], [PAINT])
     gv.save(fitted, tmp_path / "m.gvx")
     noise = np.random.default_rng(0).integers(0, 256, (16, 32, 32))
     assert not gv.load(tmp_path / "m.gvx").predict([noise])[0].any()
@@ -112,7 +141,7 @@ def test_evaluate_splits_a_segmenters_patches_and_a_tables():
 def test_paint_that_is_all_in_one_place_cannot_be_validated():
     paint = PAINT.copy()
     paint[20:], paint[:, 20:] = 0, 0
-    with pytest.raises(blocks.TooClose, match="more than a patch apart"):
+    with pytest.raises(blocks.NoSplit, match="more than a patch apart"):
         gv.evaluate(segmenter(), [VOLUME], [paint])
 
 

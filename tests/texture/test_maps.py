@@ -52,6 +52,12 @@ def test_any_choice_of_measures_across_gaps_in_the_mask(names, backend):
     assert_oracle(smooth(mask.shape), mask, 8, 1, backend, names)
 
 
+@pytest.mark.cuda
+def test_threads_take_several_lines_when_their_counters_are_many(monkeypatch):
+    monkeypatch.setattr("gpuvoltex.backends.cuda.primitives._MOST_SPILLED_COUNTERS", 1)
+    assert_oracle(smooth((5, 3, 15)), None, 40, 1, "cuda", ["entropy"])
+
+
 def test_flat_windows_and_lone_voxels(backend):
     volume = np.zeros((3, 5, 9))
     volume[..., 5:] = np.nan

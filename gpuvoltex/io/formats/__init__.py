@@ -25,6 +25,11 @@ def is_zarr(folder: Path) -> bool:
     return any((folder / marker).exists() for marker in _ZARR_MARKERS)
 
 
+def named_format(path: Path) -> str | None:
+    name = path.name.lower()
+    return next((reader for reader, suffixes in _SUFFIXES.items() if name.endswith(suffixes)), None)
+
+
 def format_of(path: Path) -> str | None:
     """A folder is one volume if it is a Zarr store, or holds DICOM files or pictures."""
     if path.is_dir():
@@ -32,10 +37,8 @@ def format_of(path: Path) -> str | None:
             return "zarr"
         found = {format_of(file) for file in files_in(path)}
         return "dicom" if "dicom" in found else "pictures" if found & {"pictures", "tiff"} else None
-    name = path.name.lower()
-    for reader, suffixes in _SUFFIXES.items():
-        if name.endswith(suffixes):
-            return reader
+    if reader := named_format(path):
+        return reader
     with path.open("rb") as file:  # DICOM files often have no suffix.
         return "dicom" if file.read(132)[128:] == b"DICM" else None
 
