@@ -1,4 +1,4 @@
-"""Time `gpuvoltex extract` on whole cohorts, on two workers, and on a volume larger than memory."""
+"""Time the commands on whole cohorts, on two workers, and on volumes larger than memory."""
 
 import argparse
 import contextlib
@@ -30,8 +30,11 @@ class Cost(NamedTuple):
 
 
 def _extract(source: Path, *options: object) -> Cost:
-    out = source.with_name("out.parquet")
-    command = [sys.executable, "-m", "gpuvoltex", "extract", source, "-q", "--overwrite", "-o", out]
+    return _run("extract", source, "-o", source.with_name("out.parquet"), *options)
+
+
+def _run(name: str, source: Path, *options: object) -> Cost:
+    command = [sys.executable, "-m", "gpuvoltex", name, source, "-q", "--overwrite"]
     started, peak = time.perf_counter(), 0
     with subprocess.Popen([*map(str, command), *map(str, options)]) as process:
         while process.poll() is None:
@@ -101,8 +104,16 @@ def large(folder: Path, count: int) -> Iterator[list[str]]:
         yield _row(f"one compressed TIFF of {side}³, `{descriptor}`, `--max-memory 1GB`", cost, 1)
 
 
+def maps(folder: Path, count: int) -> Iterator[list[str]]:
+    side = 384 if count >= 5000 else 128
+    gv.write(folder / "scan.nii.gz", Input(shape=(side,) * 3).load()[0][0])
+    cost = _run("maps", folder / "scan.nii.gz", "-o", folder / "maps", "--max-memory", "1GB")
+    size = f"{13 * 4 * side**3 / 1e9:.1f} GB of maps"
+    yield _row(f"13 maps of {side}³, `--max-memory 1GB`", cost, 1, size)
+
+
 def main() -> None:
-    parts = {part.__name__: part for part in (files, small_files, workers, large)}
+    parts = {part.__name__: part for part in (files, small_files, workers, large, maps)}
     parser = argparse.ArgumentParser("python -m benchmarks.cohort", description=__doc__)
     parser.add_argument("--parts", nargs="+", choices=parts, default=list(parts))
     parser.add_argument("--count", type=int, default=5000, help="fewer for a quick look")

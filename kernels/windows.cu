@@ -82,7 +82,8 @@ KERNEL window_sums(const short* __restrict__ quantized, int volumes, int depth, 
                    const int64* __restrict__ closenesses, const int* __restrict__ slots,
                    int measures, int counters, int blocks, unsigned short* spilled, float* sums) {
     __shared__ unsigned short kept[SHARED_COUNTERS * THREADS + 2];
-    unsigned short* all = SHARED_COUNTERS ? kept : spilled + (int64)blockIdx.x * counters * THREADS;
+    unsigned short* all =
+        SHARED_COUNTERS ? kept : spilled + (int64)blockIdx.x * counters * THREADS;
     Window window{levels, counters ? all + 2 * threadIdx.x : nullptr, logs, closenesses};
     for (int number = 0; number < counters; ++number) window.counter(number) = 0;
 

@@ -41,10 +41,11 @@ KERNEL join_zones(const short* __restrict__ flat, int size, const int* __restric
     if (joined && threadIdx.x % WARP == 0) atomicAdd(unsettled, 1);
 }
 
+// Takes each voxel up to JUMP steps towards its root, so a few launches settle any chain.
 KERNEL find_roots(const int* __restrict__ parents, int size, int* __restrict__ roots) {
     if (own_number() >= size) return;
     int root = own_number();
-    while (parents[root] != root) root = parents[root];
+    for (int step = 0; step < JUMP && parents[root] != root; ++step) root = parents[root];
     roots[own_number()] = root;
 }
 

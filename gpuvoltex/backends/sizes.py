@@ -5,16 +5,20 @@ from typing import ClassVar
 
 BYTES_PER_VOXEL = 64
 """Working memory of the hungriest job, with some to spare."""
-_LARGEST_WHOLE = 2**30
-"""With a border, its indices must fit 32 bits."""
+_WHOLE_BYTES_PER_VOXEL = 96
+"""Of the work that cannot go slab by slab."""
+
+
+def whole_voxels_in(memory: int) -> int:
+    return min(memory // _WHOLE_BYTES_PER_VOXEL, 2**30)  # Its indices must fit 32 bits.
 
 
 @dataclass(frozen=True)
 class Sized:
     room: int
     """The voxels whose working memory one piece of work may take."""
-    pieces: int
-    """How many pieces of work may be under way."""
+    whole_voxels: int
+    """The largest volume for work that cannot go slab by slab, and so has all the memory."""
 
     best_batch: ClassVar[int]
     best_slab: ClassVar[int]
@@ -33,8 +37,3 @@ class Sized:
     def resident_voxels(self) -> int:
         """The largest volume to bring over whole; a larger one is fetched slab by slab."""
         return 4 * self.slab_voxels
-
-    @property
-    def whole_voxels(self) -> int:
-        """The largest volume for work that cannot go slab by slab, and so has all the memory."""
-        return min(2 * self.pieces * self.room, _LARGEST_WHOLE)

@@ -88,9 +88,14 @@ class Pipeline:
     def _batches(self, samples: Iterable[Sample | SampleError]) -> Iterator[Numbered]:
         """Take samples until they would fill a batch, then hand on those of each shape."""
         groups: dict[Hashable, Numbered] = {}
+        latest = None
         voxels, count, most = 0, 0, self.backend.most_samples
         for number, sample in enumerate(samples):
             size = sample.values.size if isinstance(sample, Sample) else 0
+            source = sample.source if isinstance(sample, Sample) else None
+            if source and source is not latest:
+                size += source.values.size  # Its samples keep it in memory while they wait.
+            latest = source or latest
             if groups and (voxels + size > self.backend.batch_voxels or count == most):
                 yield from groups.values()
                 groups, voxels, count = {}, 0, 0

@@ -120,9 +120,15 @@ class Grid:
             wanted = *spans, box[2]
             places = [self.to_source(np.r_[along], axis) for axis, along in enumerate(wanted)]
             needed = tuple(slice(math.floor(at[0]), math.ceil(at[-1]) + 1) for at in places)
-            read = grown_box(needed, [reach * (axis in axes) for axis in range(3)], source.shape)
+            read = grown_box(
+                needed, [reach if axis in axes else 1 for axis in range(3)], source.shape
+            )
 
             def sample(values: Array, order: int) -> Array:
+                # Along an axis that is kept, only the filling of NaN reads the halo.
+                values = values[
+                    *(slice(None) if n in axes else relative(wanted[n], read[n]) for n in range(3))
+                ]
                 for axis in axes:
                     values = _ALONG_AN_AXIS[order](values, places[axis] - read[axis].start, axis)
                 return values

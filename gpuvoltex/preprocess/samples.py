@@ -23,15 +23,15 @@ class Source:
     values: Array
     labels: Array | None
     corner: Corner
-    _resident: list[Array] = field(default_factory=list)
+    _resident: dict[str, list[Array]] = field(default_factory=dict)
     _sending: Any = field(default_factory=threading.Lock)
 
     def cut(self, backend: Backend, samples: Sequence["Sample"]) -> tuple[Array, Array | None]:
         """The values and the masks of samples of one shape, as a batch."""
         with self._sending:
-            if not self._resident:
+            if backend.name not in self._resident:
                 whole = [self.values] + [self.labels] * (self.labels is not None)
-                self._resident[:] = [
+                self._resident[backend.name] = [
                     backend.keep(part, working_dtype(part.dtype)) for part in whole
                 ]
         corners, shape = (
@@ -42,7 +42,7 @@ class Source:
             part[None]
             if (1, shape) == (len(samples), part.shape)
             else backend.cut(part, corners, shape)
-            for part in self._resident
+            for part in self._resident[backend.name]
         )
         if not labels:
             return values, None

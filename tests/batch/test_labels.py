@@ -1,6 +1,7 @@
 """Many labels in one pass give the rows of a run on each alone."""
 
 import warnings
+import weakref
 
 import numpy as np
 import pytest
@@ -9,6 +10,7 @@ from scipy import ndimage
 
 import gpuvoltex as gv
 from gpuvoltex.core import paging
+from gpuvoltex.descriptors.pipeline import Pipeline
 from tests.volumes import smooth
 
 SHAPE = 13, 22, 27
@@ -101,3 +103,17 @@ def test_the_volume_goes_to_the_gpu_once_and_its_labels_share_launches(ledger):
     gv.extract(gv.Volume(volume, labels), gv.IBSITexture(families="histogram", backend="cuda"))
     assert ledger["launches of survey"] == 1
     assert ledger["upload_bytes"] < 1.6 * (volume.nbytes + labels.nbytes)
+
+
+def test_scans_of_small_labels_do_not_pile_up(threads):
+    threads(1)
+    labels, pipeline, alive = np.zeros((64, 64, 64), np.uint8), Pipeline(gv.GLCM3D()), []
+    labels[::63, ::63, ::63] = np.arange(1, 9).reshape(2, 2, 2)
+
+    def samples():
+        for _ in range(30):
+            regions = list(pipeline.cutter.by_label(gv.Volume(labels + 1, labels), "scan"))
+            alive.append(weakref.ref(regions[0][1].source))
+            yield from (sample for _, sample in regions)
+
+    assert max(sum(ref() is not None for ref in alive) for _ in pipeline.describe(samples())) < 10

@@ -168,3 +168,12 @@ def test_a_full_disk_is_said_and_the_next_run_finishes(cohort, tmp_path, room):
     assert "run the same command" in full.stderr
     assert not (tmp_path / "t.csv").exists()
     assert_frame_equal(gv.extract(cohort, "glcm", out=tmp_path / "t.csv"), expected)
+
+
+def test_a_tables_settings_are_those_that_format_1_began_with():
+    """Or a table that is already stored would seem to have been made in another way."""
+    settings = gv.extract([np.arange(27).reshape(3, 3, 3)], "glcm").attrs["gpuvoltex"]["settings"]
+    assert sorted(settings) == sorted(
+        "backend bin_width common_range descriptor distances interpolation levels percentiles"
+        " planes resample value_range".split()
+    )

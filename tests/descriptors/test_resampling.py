@@ -5,6 +5,8 @@ from scipy import ndimage
 
 import gpuvoltex as gv
 from gpuvoltex.core import paging
+from gpuvoltex.core.regions import whole_box
+from gpuvoltex.preprocess import resampling
 from tests.volumes import blob, smooth
 
 SPACING = 3, 0.8, 0.5
@@ -84,3 +86,12 @@ def test_a_constant_stays_flat(interpolation):
     flat = gv.Volume(np.full((6, 9, 11), 1234.567), spacing=SPACING)
     table = gv.extract(flat, gv.GLCM3D(resample=0.7, interpolation=interpolation))
     assert (table.lo[0], table.hi[0], table.glcm_energy_d1_mean[0]) == (1234.567, 1234.567, 1)
+
+
+def test_tiles_change_no_bit_around_nan(monkeypatch):
+    holed = np.where(np.random.default_rng(1).random(VOLUME.shape) < 0.1, np.nan, VOLUME)
+    grid = resampling.Resampling((None, 0.7, 0.7), 1).grid(VOLUME.shape, SPACING)
+    whole = grid.values(holed, whole_box(grid.shape))
+    monkeypatch.setattr(resampling, "_TILE", 500)
+    monkeypatch.setattr(resampling, "_TILE_IN_REACHES", 3)
+    assert_array_equal(grid.values(holed, whole_box(grid.shape)), whole)

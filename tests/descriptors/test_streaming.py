@@ -92,3 +92,14 @@ def test_running_out_of_memory_retries_smaller(backend, monkeypatch):
     limit = 0
     with pytest.raises(ValueError, match="sample 0: there is not enough memory"):
         gv.IGLCM3D(backend=backend).transform(samples)
+
+
+def test_the_planes_between_far_parts_are_skipped_with_the_same_bits(monkeypatch):
+    volume, mask = smooth((44, 46, 48)), np.zeros((44, 46, 48), bool)
+    mask[:5, 2:8, 40:], mask[38:, 39:45, :6] = True, True
+    tree = gv.TreeLBP3D().fit([volume, volume.T], [0, 1])
+    for descriptor in (gv.FusedTexture(), tree):
+        monkeypatch.undo()
+        expected = descriptor.transform([gv.Volume(volume, mask)])
+        monkeypatch.setattr("gpuvoltex.texture.stack._WORTH_A_LOOK", 1)
+        assert_array_equal(descriptor.transform([gv.Volume(volume, mask)]), expected)

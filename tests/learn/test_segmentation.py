@@ -91,14 +91,26 @@ def test_resampled_patches_give_classes_on_the_scans_own_grid():
     assert (classes == TRUTH[thick])[CLEAR[thick]].mean() >= 0.95
 
 
-def test_a_patch_with_nan_features_is_not_learned_from_and_novelty_gives_0(tmp_path):
-    holed = VOLUME.astype(float)
-    holed[:, :40], holed[16, 3, 24] = np.nan, 128
-    model = gv.OpenSetClassifier(segmenter().estimator)
-    fitted = gv.Segmenter(model, 16, n_patches=60).fit([holed], [PAINT])
-    gv.save(fitted, tmp_path / "m.gvx")
+def test_a_patch_with_nan_features_is_not_learned_from():
+    holed, paint = VOLUME.astype(float), PAINT.copy()
+    holed[:, :40], holed[16, 3, 24], paint[:, :40], paint[16, 3, 24] = np.nan, 128, 0, 2
+    _, examples = segmenter(n_patches=200).lesson([holed], [paint])
+    assert min(patch.unplaced.corner[1] for patch in examples.samples) == 32
+
+
+def test_an_unknown_texture_is_0(tmp_path):
+    model = gv.Segmenter(gv.OpenSetClassifier(segmenter().estimator), 16, n_patches=60)
+    gv.save(model.fit([VOLUME], [PAINT]), tmp_path / "m.gvx")
     noise = np.random.default_rng(0).integers(0, 256, (16, 32, 32))
     assert not gv.load(tmp_path / "m.gvx").predict([noise])[0].any()
+
+
+@pytest.mark.cuda
+def test_descriptors_may_be_on_different_backends():
+    both = make_union(*(gv.IBSITexture(families="stats", backend=b) for b in ("numpy", "cuda")))
+    scans = [VOLUME[:16, :16, :32], VOLUME[:16, :16, :32] // 2]
+    model = segmenter(both, n_patches=4).fit(scans, [1, 2])
+    assert_array_equal(np.unique(model.predict(scans[1:])), [2])
 
 
 def test_whole_scans_may_be_the_classes():

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from gpuvoltex.backends.cuda import ibsi, primitives
 from gpuvoltex.backends.protocol import Item, Result
-from gpuvoltex.backends.sizes import BYTES_PER_VOXEL, Sized
+from gpuvoltex.backends.sizes import BYTES_PER_VOXEL, Sized, whole_voxels_in
 from gpuvoltex.core.arrays import Array, on_device, working_dtype
 from gpuvoltex.core.threads import threaded_map
 
@@ -38,7 +38,7 @@ class CudaBackend(Sized):
         device = cupy.cuda.Device().id
         on_device = _free_at_start(device) // (2 * _STREAMS * BYTES_PER_VOXEL)
         room = min(on_device, host_memory // _HOST_BYTES_PER_VOXEL, cls.best_slab)
-        return cls(room, _STREAMS, device)
+        return cls(room, whole_voxels_in(min(host_memory, _free_at_start(device))), device)
 
     def within(self, room: int) -> "CudaBackend":
         return replace(self, room=room)
@@ -89,8 +89,12 @@ class CudaBackend(Sized):
         return batch
 
     def cut(self, volume: Array, corners: NDArray[np.intp], shape: tuple[int, ...]) -> Array:
+        if len(corners) == 1:
+            first, stop = corners[0].tolist(), (corners[0] + shape).tolist()
+            return cupy.ascontiguousarray(volume[None, *map(slice, first, stop)])
         starts = cupy.asarray(np.ravel_multi_index(tuple(corners.T), volume.shape))
-        within = cupy.asarray(np.ravel_multi_index(tuple(np.indices(shape)), volume.shape))
+        (z, y, x), (_, height, width) = map(cupy.arange, shape), volume.shape
+        within = (z.reshape(-1, 1, 1) * height + y.reshape(-1, 1)) * width + x
         return volume.take(starts.reshape(-1, 1, 1, 1) + within)
 
     survey = staticmethod(primitives.survey)

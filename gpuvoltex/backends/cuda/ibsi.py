@@ -1,5 +1,7 @@
 """The launch code of the primitives on bordered volumes: runs, neighbourhoods and zones."""
 
+import math
+
 import cupy
 import numpy as np
 
@@ -50,8 +52,10 @@ def zones(quantized: Bordered, levels: int, depths: Array | None) -> tuple[Array
         program.launch("join_zones", blocks, flat, flat.size, *tables, roots, parents, unsettled)
         if not unsettled.get()[0]:
             break
-        program.launch("find_roots", blocks, parents, flat.size, roots)
-        parents[...] = roots
+        for _ in range(math.ceil(math.log(flat.size, programs.ZONE_JUMP))):
+            program.launch("find_roots", blocks, parents, flat.size, roots)
+            parents, roots = roots, parents
+        roots[...] = parents
     sizes, least = cupy.zeros(flat.size, np.int32), parents
     least[...] = flat.size
     program.launch("measure_zones", blocks, flat, flat.size, roots, depths, sizes, least)

@@ -19,7 +19,7 @@ from gpuvoltex.core.slabs import grown
 from gpuvoltex.core.stencils import ELBP_BINS, ring_taps
 from gpuvoltex.core.words import Vocabulary, rotation_table
 
-_MOST_SPILLED_COUNTERS = 2**27
+_MOST_SPILLED_COUNTERS = 2**30
 
 
 def probe() -> None:
@@ -97,10 +97,11 @@ def window_sums(
     count = planes.stop - planes.start
     sums = cupy.zeros((len(measures) + 1, volumes, count, height, width), np.float32)
     counters = windows.counters(levels, measures)
-    shared = counters <= programs.WINDOW_COUNTERS
+    shared = 0 < counters <= programs.WINDOW_COUNTERS
     blocks, spilled = pieces(volumes * count * width, WARP), None
-    if not shared:
-        blocks = min(blocks, max(_MOST_SPILLED_COUNTERS // (counters * WARP), 1))
+    if counters and not shared:
+        room = min(_MOST_SPILLED_COUNTERS, cupy.cuda.Device().mem_info[0] // 8)
+        blocks = min(blocks, max(room // (counters * WARP), 1))
         spilled = cupy.empty((blocks, counters, WARP), np.uint16)
     tables = (
         np.array(DIRECTIONS, np.int32),

@@ -14,6 +14,7 @@ MOST_TOGETHER = 32
 LINE_LENGTH = 32
 MATCHING_STRIP = 16
 FILTERING_TILE = 8
+ZONE_JUMP = 16
 WINDOW_COUNTERS = 656
 """What a window of 32 levels needs. A warp's then take 41 kB of shared memory."""
 
@@ -53,7 +54,7 @@ def neighbourhoods() -> Program:
 
 @cache
 def zones() -> Program:
-    return Program("zones.cu", 256)
+    return Program("zones.cu", 256, JUMP=ZONE_JUMP)
 
 
 @cache

@@ -1,4 +1,4 @@
-"""The measures that the matrices of runs, zones and dependences share.
+"""The matrices of runs, zones and dependences, and the names of their measures.
 
 Each counts things by their level and by a size. Only the cells that are taken are kept, since a
 zone may be as large as its volume.
@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from gpuvoltex.core.arrays import Array, namespace, to_host
 from gpuvoltex.texture.matrices import Floats
 
-_FEW_SIZES = 256
+_FEW_SIZES = 2**16
 
 
 class Cells(NamedTuple):
@@ -52,50 +52,12 @@ def tags(
     )
 
 
-def _firsts(sorted_numbers: NDArray[np.integer]) -> NDArray[np.intp]:
-    return np.append(0, np.flatnonzero(sorted_numbers[1:] != sorted_numbers[:-1]) + 1)
-
-
 def emphases(cells: Cells, levels: int, voxels: Floats) -> Floats:
     """(17, matrices), the last being the energy. `voxels` is what each matrix covers."""
-    matrix = cells.rows // levels
-    firsts = _firsts(matrix)
-    things = np.add.reduceat(cells.counts, firsts).astype(float)
-    share = cells.counts / things[matrix]
-    level, size = cells.rows - matrix * levels + 1.0, cells.sizes.astype(float)
+    from gpuvoltex.backends.numpy.emphases import MEASURES, emphasise
 
-    def summed(terms: Floats) -> Floats:
-        return np.add.reduceat(terms, firsts)
-
-    def variance(values: Floats) -> Floats:
-        shifted = values - values[firsts][matrix]  # So that equal values give exactly 0.
-        return summed(share * (shifted - summed(share * shifted)[matrix]) ** 2)
-
-    row_firsts = _firsts(cells.rows)
-    by_level = np.add.reduceat(cells.counts, row_firsts).astype(float)
-    level_clumps = np.bincount(matrix[row_firsts], by_level**2) / things
-    ranks = cells.sizes
-    if ranks.max() > _FEW_SIZES:
-        ranks = np.unique(ranks, return_inverse=True)[1]
-    by_size = np.bincount(
-        matrix * (ranks.max() + 1) + ranks, cells.counts, len(things) * (ranks.max() + 1)
-    )
-    size_clumps = (by_size.reshape(len(things), -1) ** 2).sum(axis=1) / things
-
-    bright, small, large = level**2, share / size**2, share * size**2
-    weighted = small, large, share / bright, share * bright
-    crossed = small / bright, small * bright, large / bright, large * bright
-    return np.array(
-        [
-            *map(summed, weighted + crossed),
-            level_clumps,
-            level_clumps / things,
-            size_clumps,
-            size_clumps / things,
-            things / voxels,
-            variance(level),
-            variance(size),
-            0 - summed(share * np.log2(share)),
-            summed(share**2),
-        ]
-    )
+    rows, sizes, counts = (part.astype(np.int64, copy=False) for part in cells)
+    ranks = sizes if sizes.max() <= _FEW_SIZES else np.unique(sizes, return_inverse=True)[1]
+    measures, covered = np.zeros((len(voxels), MEASURES)), np.array(voxels, float)
+    emphasise(rows, sizes, ranks, counts, levels, covered, np.zeros(ranks.max() + 1), measures)
+    return measures.T

@@ -1,6 +1,5 @@
 """IBSI's eight families as one set of columns, so that they share the levels and the counts."""
 
-import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
@@ -9,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from gpuvoltex.backends.bordered import Bordered
 from gpuvoltex.core.constants import NEIGHBOUR_COUNTS
 from gpuvoltex.core.directions import DIRECTIONS
 from gpuvoltex.texture.batch import Batch
@@ -18,6 +18,8 @@ from gpuvoltex.texture.ibsi.levelled import AGGREGATIONS, Columns, Levelled
 from gpuvoltex.texture.levels import Binning
 from gpuvoltex.texture.matrices import Floats, within_memory
 from gpuvoltex.texture.stack import WORTH_A_THREAD
+
+_CELLS_IN_A_VOXELS_ROOM = 8
 
 
 class _Kind(NamedTuple):
@@ -65,14 +67,14 @@ class IbsiFeatures:
         return list(self._names)
 
     def compute(self, batch: Batch) -> Floats:
-        voxels, most = math.prod(side + 1 for side in batch.shape), batch.backend.whole_voxels
-        batch.refuse(
-            np.array([voxels > most]),
-            f"IBSI's features need the region's box in memory, and its {voxels:,} voxels are more"
-            f" than the {most:,} that fit; use a mask, patch, resample or a larger max_memory",
-        )
         levels = int(self.bins.counts(batch).max()) if self.binning else 1
         cells = len(DIRECTIONS) * levels * max(levels, NEIGHBOUR_COUNTS, *batch.shape)
+        needed = Bordered(None, 1, batch.shape).size + cells // _CELLS_IN_A_VOXELS_ROOM
+        batch.refuse(
+            np.array([needed > batch.backend.whole_voxels]),
+            f"IBSI's features need the region's box in memory, and {batch.shape} at {levels} levels"
+            " does not fit; use a mask, patch, resample or a larger max_memory",
+        )
         return np.concatenate([self._compute(part) for part in within_memory(batch, cells)])
 
     def _compute(self, batch: Batch) -> Floats:
