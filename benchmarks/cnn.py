@@ -36,10 +36,8 @@ class SmallCnn(ClassifierMixin, BaseEstimator):
             ),
             *(nn.Flatten(), nn.Linear(16 * 4**3, len(self.classes_))),
         ).to(memory_format=torch.channels_last_3d)
-        solver, rng = (
-            torch.optim.SGD(self.network_.parameters(), lr=0.01, momentum=0.9),
-            np.random.default_rng(0),
-        )
+        solver = torch.optim.SGD(self.network_.parameters(), lr=0.01, momentum=0.9)
+        rng = np.random.default_rng(0)
         for _ in range(self.epochs):
             for rows in np.array_split(rng.permutation(len(X)), max(len(X) // _BATCH, 1)):
                 solver.zero_grad()

@@ -104,7 +104,7 @@ class Backend(Protocol):
     def stack(self, volumes: Sequence[Array], dtype: Any) -> Array:
         """Volumes of one shape as a batch."""
 
-    def keep(self, array: Array, dtype: Any) -> Array:
+    def keep(self, array: Array) -> Array:
         """`asarray`, for what several jobs of `overlap` will read."""
 
     def cut(self, volume: Array, corners: NDArray[np.intp], shape: tuple[int, ...]) -> Array:

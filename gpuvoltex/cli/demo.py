@@ -14,10 +14,8 @@ def demo(running: Running) -> None:
     descriptor = gv.FusedTexture()
     running.apply_to(descriptor)
     kinds: dict[str, Any] = {"families": ["interpolated"], "distortions": ["normal", "noisy"]}
-    known, new = (
-        gv.datasets.make_textures(5, seed=1, **kinds),
-        gv.datasets.make_textures(2, seed=2, **kinds),
-    )
+    known = gv.datasets.make_textures(5, seed=1, **kinds)
+    new = gv.datasets.make_textures(2, seed=2, **kinds)
     descriptor.transform(known.volumes[:1])  # Compiles, so that the time below is the work's.
     started = time.perf_counter()
     features = descriptor.transform(known.volumes)

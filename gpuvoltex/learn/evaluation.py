@@ -202,10 +202,8 @@ class Splitting:
 def evaluate_examples(
     model: Any, examples: Examples, splitting: Splitting, progress: bool
 ) -> Evaluation:
-    X, names = (
-        examples.samples,
-        examples.names or [f"sample {n}" for n in range(len(examples.samples))],
-    )
+    X = examples.samples
+    names = examples.names or [f"sample {n}" for n in range(len(examples.samples))]
     classes, labels = encoded(examples.labels, len(X), names)
     groups = (
         None if examples.groups is None else checked_column(examples.groups, len(X), "group", names)

@@ -45,10 +45,8 @@ def _subspace(matrix: Floats, seed: Any) -> dict[str, Floats]:
 
 def _errors(subspace: dict[str, Floats], matrix: Floats) -> Floats:
     """The squared distance from the subspace, in the kernel's own space."""
-    kernel, means = (
-        _kernel(z_scores(matrix, subspace["scale"]), subspace["basis"]),
-        subspace["means"],
-    )
+    kernel = _kernel(z_scores(matrix, subspace["scale"]), subspace["basis"])
+    means = subspace["means"]
     own = kernel.mean(axis=1)
     along = (kernel - own[:, None] - means + means.mean()) @ subspace["axes"]
     return 1 - 2 * own + means.mean() - (along**2).sum(axis=1)

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gpuvoltex.backends.protocol import Backend
-from gpuvoltex.core.arrays import Array, to_host, working_dtype
+from gpuvoltex.core.arrays import Array, to_host
 from gpuvoltex.core.paging import sweep
 from gpuvoltex.core.regions import Box
 from gpuvoltex.preprocess.spacing import Spacing
@@ -28,28 +28,24 @@ class Source:
 
     def cut(self, backend: Backend, samples: Sequence["Sample"]) -> tuple[Array, Array | None]:
         """The values and the masks of samples of one shape, as a batch."""
+        values, labels = self._on(backend)
+        shape = samples[0].values.shape
+        corners = np.subtract([sample.corner for sample in samples], self.corner)
+        values = backend.cut(values, corners, shape)
+        if labels is None:
+            return values, None
+        labels = backend.cut(labels, corners, shape)
+        if samples[0].label is None:
+            return values, labels != 0
+        ids = np.array([sample.label for sample in samples]).astype(labels.dtype)
+        return values, labels == backend.asarray(ids.reshape(-1, 1, 1, 1))
+
+    def _on(self, backend: Backend) -> list[Array]:
         with self._sending:
             if backend.name not in self._resident:
-                whole = [self.values] + [self.labels] * (self.labels is not None)
-                self._resident[backend.name] = [
-                    backend.keep(part, working_dtype(part.dtype)) for part in whole
-                ]
-        corners, shape = (
-            np.subtract([s.corner for s in samples], self.corner),
-            samples[0].values.shape,
-        )
-        values, *labels = (
-            part[None]
-            if (1, shape) == (len(samples), part.shape)
-            else backend.cut(part, corners, shape)
-            for part in self._resident[backend.name]
-        )
-        if not labels:
-            return values, None
-        if samples[0].label is None:
-            return values, labels[0] != 0
-        ids = np.array([sample.label for sample in samples]).astype(labels[0].dtype)
-        return values, labels[0] == backend.asarray(ids.reshape(-1, 1, 1, 1))
+                parts = self.values, self.labels
+                self._resident[backend.name] = [p if p is None else backend.keep(p) for p in parts]
+        return self._resident[backend.name]
 
 
 class Placing(NamedTuple):

@@ -148,10 +148,8 @@ def cooccurrence(
         )
 
         def in_region(planes: slice) -> Array:
-            slab, region = (
-                stack.values_in(planes).astype(np.int16, copy=False),
-                stack.mask_in(planes),
-            )
+            slab = stack.values_in(planes).astype(np.int16, copy=False)
+            region = stack.mask_in(planes)
             return slab if region is None else slab | (region.astype(np.int16) - np.int16(1))
 
         counts = count_pairs(stack, in_region, levels, forwards, bool(symmetric))

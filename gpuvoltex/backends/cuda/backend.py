@@ -72,8 +72,8 @@ class CudaBackend(Sized):
             array = np.require(array, dtype, ["C", "A", "E"])
         return cupy.asarray(array, dtype, order="C")
 
-    def keep(self, array: Array, dtype: Any) -> Array:
-        kept = self.asarray(array, dtype)
+    def keep(self, array: Array) -> Array:
+        kept = self.asarray(array)
         cupy.cuda.get_current_stream().synchronize()  # The other streams do not wait for this one.
         return kept
 

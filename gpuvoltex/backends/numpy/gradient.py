@@ -168,11 +168,9 @@ def _gradient(
             for y in range(height):
                 for x in range(0, width, LANES):
                     spot = advance(ring, y * pitch + x)
-                    below, here, above = (
-                        advance(spot, slots[0]),
-                        advance(spot, slots[1]),
-                        advance(spot, slots[2]),
-                    )
+                    below = advance(spot, slots[0])
+                    here = advance(spot, slots[1])
+                    above = advance(spot, slots[2])
                     gx = _sobel_within(below, here, above, 1, pitch)
                     gy = _sobel_within(below, here, above, pitch, 1)
                     gz = _sobel_across(below, above, pitch)

@@ -41,10 +41,8 @@ def measure(counts: NDArray[Any], mcc: bool, with_marginals: bool) -> NDArray[np
     matrices, levels, _ = counts.shape
     pitch = -(-levels // LANES) * LANES
     measures = np.full((matrices, len(HARALICK) + with_marginals * 3 * levels), np.nan)
-    cells, marginals = (
-        scratch((levels, pitch), np.float64),
-        scratch((_MARGINALS, 2 * pitch), np.float64),
-    )
+    cells = scratch((levels, pitch), np.float64)
+    marginals = scratch((_MARGINALS, 2 * pitch), np.float64)
     work = scratch((WORK_ROWS, 4 * pitch + LANCZOS_FIRST_CHECK), np.float64)
     _measure(frozen(counts), mcc, cells, np.empty(2 * levels, np.intp), marginals, work, measures)
     return measures
@@ -97,11 +95,9 @@ def _measure(
     matrices, levels, _ = counts.shape
     pitch, spans = cells.shape[1], pointer(occupied)
     rows, columns, sums = pointer(marginals[0]), pointer(marginals[1]), pointer(marginals[2])
-    diagonals, roots, inverse_roots = (
-        pointer(marginals[3]),
-        pointer(marginals[4]),
-        pointer(marginals[5]),
-    )
+    diagonals = pointer(marginals[3])
+    roots = pointer(marginals[4])
+    inverse_roots = pointer(marginals[5])
     differences = advance(diagonals, pitch)
     for index in range(matrices):
         for cell in range(marginals.size):

@@ -78,10 +78,8 @@ def _define(function: Any, emit: Callable[..., Any], result: Any = None) -> None
         return result if isinstance(common, VectorType) else None
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        common, operands = (
-            common_type(*signature.args),
-            list(zip(values, signature.args, strict=True)),
-        )
+        common = common_type(*signature.args)
+        operands = list(zip(values, signature.args, strict=True))
         if isinstance(common, VectorType):
             return emit(
                 builder, common.dtype, *(as_vector(context, builder, *o, common) for o in operands)

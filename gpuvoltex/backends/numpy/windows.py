@@ -34,10 +34,8 @@ def window_sums(
 ) -> NDArray[np.float32]:
     volumes, depth, height, width = quantized.shape
     shape = len(measures) + 1, volumes, planes.stop - planes.start, height, width
-    sums, face = (
-        np.zeros(shape, np.float32),
-        min(2 * radius + 1, depth) * min(2 * radius + 1, height),
-    )
+    sums = np.zeros(shape, np.float32)
+    face = min(2 * radius + 1, depth) * min(2 * radius + 1, height)
     logs, closeness = windows.tables(levels, radius)
     _window_sums(
         frozen(quantized),

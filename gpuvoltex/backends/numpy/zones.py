@@ -103,12 +103,10 @@ def _find_zones(
     """`recent` is a ring of the latest voxels' zones. The last stride is 0, for a new zone."""
     parents, rows = pointer(zones[0]), pointer(zones[1])
     sizes, least = pointer(zones[2]), pointer(zones[3])
-    levels, steps, alike, met = (
-        pointer(flat),
-        pointer(strides),
-        pointer(patterns),
-        pointer(meetings),
-    )
+    levels = pointer(flat)
+    steps = pointer(strides)
+    alike = pointer(patterns)
+    met = pointer(meetings)
     zone_at, ring, count = pointer(recent), len(recent) - 1, 0
     for volume in range(volumes):
         stop = start + volume * size + length

@@ -84,13 +84,9 @@ def _values_of(batch: Batch) -> _Distributions:
     xp, whole = batch.backend.xp, slice(None)
     values, mask = batch.values_in(whole), batch.mask_in(whole)
     dtype = sorting_dtype(values.dtype)
-    if len(batch) == 1:
-        rows = (values if mask is None else values[mask]).astype(dtype).reshape(1, -1)
-    else:
-        rows = (values if mask is None else xp.where(mask, values.astype(dtype), np.inf)).astype(
-            dtype
-        )
-        rows = rows.reshape(len(batch), -1)
+    if mask is not None:  # Regions of several sizes are filled out with what sorts last.
+        values = values[mask] if len(batch) == 1 else xp.where(mask, values.astype(dtype), np.inf)
+    rows = values.astype(dtype).reshape(len(batch), -1)
     rows.sort(axis=1)
     is_new = rows != np.inf
     is_new[:, 1:] &= rows[:, 1:] != rows[:, :-1]
@@ -98,6 +94,7 @@ def _values_of(batch: Batch) -> _Distributions:
     distinct, places = to_host(rows.take(places)).astype(float), to_host(places)
     starts = np.arange(len(batch)) * rows.shape[1]
     firsts = np.searchsorted(places, starts)
+    # A value ends where the next starts, or the last of a volume where its region does.
     stops = np.append(places[1:], 0)
     stops[firsts - 1] = np.roll(starts + batch.voxels.astype(int), 1)
     return _Distributions(distinct, stops - places, firsts)
