@@ -5,20 +5,14 @@ from typing import ClassVar
 
 BYTES_PER_VOXEL = 64
 """Working memory of the hungriest job, with some to spare."""
-_WHOLE_BYTES_PER_VOXEL = 96
-"""Of the work that cannot go slab by slab."""
-
-
-def whole_voxels_in(memory: int) -> int:
-    return min(memory // _WHOLE_BYTES_PER_VOXEL, 2**30)  # Its indices must fit 32 bits.
 
 
 @dataclass(frozen=True)
 class Sized:
     room: int
     """The voxels whose working memory one piece of work may take."""
-    whole_voxels: int
-    """The largest volume for work that cannot go slab by slab, and so has all the memory."""
+    whole_memory: int
+    """The bytes for work that cannot go slab by slab."""
 
     best_batch: ClassVar[int]
     best_slab: ClassVar[int]

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from gpuvoltex.backends.cuda import ibsi, primitives
 from gpuvoltex.backends.protocol import Item, Result
-from gpuvoltex.backends.sizes import BYTES_PER_VOXEL, Sized, whole_voxels_in
+from gpuvoltex.backends.sizes import BYTES_PER_VOXEL, Sized
 from gpuvoltex.core.arrays import Array, on_device, working_dtype
 from gpuvoltex.core.threads import threaded_map
 
@@ -38,7 +38,7 @@ class CudaBackend(Sized):
         device = cupy.cuda.Device().id
         on_device = _free_at_start(device) // (2 * _STREAMS * BYTES_PER_VOXEL)
         room = min(on_device, host_memory // _HOST_BYTES_PER_VOXEL, cls.best_slab)
-        return cls(room, whole_voxels_in(min(host_memory, _free_at_start(device))), device)
+        return cls(room, min(host_memory, _free_at_start(device)), device)
 
     def within(self, room: int) -> "CudaBackend":
         return replace(self, room=room)

@@ -22,7 +22,7 @@ from gpuvoltex.backends.numpy import (
     zones,
 )
 from gpuvoltex.backends.protocol import Item, Result
-from gpuvoltex.backends.sizes import BYTES_PER_VOXEL, Sized, whole_voxels_in
+from gpuvoltex.backends.sizes import BYTES_PER_VOXEL, Sized
 from gpuvoltex.core.arrays import Array, to_host, working_dtype
 from gpuvoltex.core.constants import MAX_SLICE_PIXELS
 from gpuvoltex.core.threads import free_threads, get_num_threads, threaded_map
@@ -45,7 +45,7 @@ class NumpyBackend(Sized):
         """Half of the memory is for work: with little of it, fewer threads, then thinner slabs."""
         voxels = memory // 2 // BYTES_PER_VOXEL
         threads = min(get_num_threads(), max(2 * voxels // _SLAB, 1))
-        return cls(min(voxels // threads, MAX_SLICE_PIXELS), whole_voxels_in(memory), threads)
+        return cls(min(voxels // threads, MAX_SLICE_PIXELS), memory, threads)
 
     def within(self, room: int) -> "NumpyBackend":
         return replace(self, room=room)

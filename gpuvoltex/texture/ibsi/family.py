@@ -19,7 +19,9 @@ from gpuvoltex.texture.levels import Binning
 from gpuvoltex.texture.matrices import Floats, within_memory
 from gpuvoltex.texture.stack import WORTH_A_THREAD
 
-_CELLS_IN_A_VOXELS_ROOM = 8
+_BYTES_PER_VOXEL, _BYTES_PER_CELL = 48, 12
+_MOST_VOXELS = 2**30
+"""Indices must fit 32 bits."""
 
 
 class _Kind(NamedTuple):
@@ -69,9 +71,12 @@ class IbsiFeatures:
     def compute(self, batch: Batch) -> Floats:
         levels = int(self.bins.counts(batch).max()) if self.binning else 1
         cells = len(DIRECTIONS) * levels * max(levels, NEIGHBOUR_COUNTS, *batch.shape)
-        needed = Bordered(None, 1, batch.shape).size + cells // _CELLS_IN_A_VOXELS_ROOM
+        # With more than 16 bits, nearly every value may be distinct, and `stats` lists them all.
+        wide = "stats" in self.families and batch.values.dtype.itemsize > 2
+        voxels = Bordered(None, 1, batch.shape).size
+        needed = voxels * _BYTES_PER_VOXEL * (2 if wide else 1) + cells * _BYTES_PER_CELL
         batch.refuse(
-            np.array([needed > batch.backend.whole_voxels]),
+            np.array([needed > batch.backend.whole_memory or voxels > _MOST_VOXELS]),
             f"IBSI's features need the region's box in memory, and {batch.shape} at {levels} levels"
             " does not fit; use a mask, patch, resample or a larger max_memory",
         )
