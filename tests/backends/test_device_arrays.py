@@ -5,6 +5,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import gpuvoltex as gv
+from gpuvoltex import backends
 from tests.volumes import blob, smooth
 
 pytestmark = pytest.mark.cuda
@@ -97,3 +98,13 @@ def test_a_volume_is_uploaded_once_in_its_own_type(ledger):
     volumes = smooth((2, 24, 40, 40)).astype(np.uint8)
     gv.FusedTexture(noise_sigma=0, backend="cuda").transform(volumes)
     assert volumes.nbytes <= ledger["upload_bytes"] < 1.1 * volumes.nbytes
+
+
+@pytest.mark.cuda
+def test_boxes_are_cut_from_a_volume_on_the_device():
+    backend, volume = backends.select("cuda"), np.arange(5 * 6 * 7, dtype=np.int16).reshape(5, 6, 7)
+    for corners in ([[1, 2, 3]], [[0, 0, 0], [3, 3, 3], [1, 0, 2]]):
+        found = backend.cut(backend.keep(volume), np.array(corners), (2, 3, 4))
+        assert_array_equal(
+            found.get(), [volume[z : z + 2, y : y + 3, x : x + 4] for z, y, x in corners]
+        )
