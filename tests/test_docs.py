@@ -52,11 +52,12 @@ def local_cluster(monkeypatch):
     """Stands in for the clusters that the manual names."""
     distributed = pytest.importorskip("distributed")
     with distributed.LocalCluster(n_workers=1, processes=False, dashboard_address=None) as cluster:
-        monkeypatch.setattr(cluster, "scale", lambda jobs: None)
         monkeypatch.setitem(
             sys.modules, "dask_jobqueue", SimpleNamespace(SLURMCluster=lambda **_: cluster)
         )
-        yield cluster
+        with monkeypatch.context() as patch:  # To close, the cluster needs its own scale back.
+            patch.setattr(cluster, "scale", lambda jobs: None)
+            yield cluster
         distributed.Client.current().close()
 
 
