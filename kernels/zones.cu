@@ -1,6 +1,6 @@
 // Zones of one level in bordered volumes, and each voxel's depth in its region.
 // A zone goes by its first voxel. Each round hangs every root under the least root beside it, and
-// then follows the chains. No kernel reads what it writes, so no result depends on the schedule.
+// then follows the chains. Threads meet only in atomics, so no result depends on the schedule.
 
 __device__ inline int64 own_number() { return (int64)blockIdx.x * THREADS + threadIdx.x; }
 

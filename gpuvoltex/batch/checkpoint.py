@@ -88,11 +88,10 @@ class Checkpoint:
         run, remaining = self._database.execute, iter(rows)
         run("DELETE FROM jobs WHERE key = ?", [key])
         run("DELETE FROM later_rows WHERE key = ?", [key])
-        first = list(islice(remaining, _ROWS_IN_A_RECORD))
+        records = iter(lambda: list(islice(remaining, _ROWS_IN_A_RECORD)), [])
+        first = next(records, [])
         failed = any(row.failed for row in first)
-        for number, later in enumerate(
-            iter(lambda: list(islice(remaining, _ROWS_IN_A_RECORD)), [])
-        ):
+        for number, later in enumerate(records):
             failed |= any(row.failed for row in later)
             run("INSERT INTO later_rows VALUES (?, ?, ?, ?)", [key, number, *_packed(later)])
         run(

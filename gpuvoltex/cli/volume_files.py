@@ -21,13 +21,9 @@ def suffix_for(scan: Path, chosen: str | None = None) -> str:
     if chosen:
         return "." + choice("--format", chosen.lstrip("."), [suffix[1:] for suffix in WRITERS])
     kind = format_of(scan) if scan.exists() else None
-    return (
-        ".nrrd"
-        if kind == "nrrd"
-        else ".nii.gz"
-        if kind in ("nifti", "dicom", "metaimage")
-        else ".tif"
-    )
+    if kind == "nrrd":
+        return ".nrrd"
+    return ".nii.gz" if kind in ("nifti", "dicom", "metaimage") else ".tif"
 
 
 def check_folder(output: Path) -> None:

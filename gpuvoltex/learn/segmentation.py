@@ -102,12 +102,14 @@ class Segmenter(BaseEstimator):
         rng = np.random.default_rng(check_random_state(self.random_state).randint(2**31 - 1))
         pipelines = pipelines_of(self.estimator, fitted=False)
         drawn: list[tuple[Patch, Any, int]] = []
-        identities = []
+        first_listed: dict[bytes, int] = {}
+        originals = []  # A scan that is listed twice goes by its first number.
         for number, item in enumerate(items):
             with named_volume(number, item, pipelines[0].max_memory) as (name, volume):
                 paint, own_class = painting.paint_of(volume, given[number])
                 scan = _unmasked(volume, name, pipelines[0])
-                identities.append(painting.identity(scan.whole.values))
+                identity = painting.identity(scan.whole.values)
+                originals.append(first_listed.setdefault(identity, number))
                 scales = grey_scales(scan, pipelines)
                 for label, box in painting.painted_boxes(scan, paint, patching, most, rng):
                     if sample := scan.patch(box):
@@ -138,7 +140,7 @@ class Segmenter(BaseEstimator):
             labels,
             owners,
             names,
-            places=np.column_stack([[identities.index(identities[n]) for n in scans], corners]),
+            places=np.column_stack([[originals[n] for n in scans], corners]),
         )
         return with_rows(self.estimator, patches, tables), examples
 

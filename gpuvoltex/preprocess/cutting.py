@@ -103,9 +103,13 @@ class Cutter:
         """Cut to its region's box and the margin. With no margin, a larger box does no harm."""
         if sample.mask is None or not any(self.margin):
             return sample
-        box = volumes.around(sample.mask)
-        seen = grown_box(box, self.margin, sample.values.shape)
-        return _within(replace(sample, outline=None), seen, sample.mask[seen], box)
+        return self._cropped(
+            replace(sample, outline=None), sample.mask, volumes.around(sample.mask)
+        )
+
+    def _cropped(self, sample: Sample, region: Array, box: Box) -> Sample:
+        seen = grown_box(box, self.margin, region.shape)
+        return _within(sample, seen, region[seen], box)
 
     def attempt(
         self,
@@ -164,8 +168,7 @@ class Cutter:
             raise EmptyRegion(
                 uncut.name, "the region is too small to keep a voxel after resampling"
             )
-        seen = grown_box(inside, self.margin, region.shape)
-        return _within(resampled, seen, region[seen], inside)
+        return self._cropped(resampled, region, inside)
 
 
 @dataclass(frozen=True)

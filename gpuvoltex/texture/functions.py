@@ -1,14 +1,13 @@
 """The array functions. Leading axes are a batch, and a result lies where its input did."""
 
-import warnings
 from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
 from gpuvoltex import backends
-from gpuvoltex.core.arrays import Array, as_array, namespace, on_device, to_host
-from gpuvoltex.core.checks import grey_scale, real_number, whole_number, whole_numbers
+from gpuvoltex.core.arrays import Array, as_array, beside, namespace, to_host
+from gpuvoltex.core.checks import real_number, whole_number, whole_numbers
 from gpuvoltex.core.constants import (
     DEFAULT_DISTANCES,
     DEFAULT_LEVELS,
@@ -17,14 +16,12 @@ from gpuvoltex.core.constants import (
     OUTSIDE,
 )
 from gpuvoltex.core.directions import DIRECTIONS, Offset, offsets_at, opposite
-from gpuvoltex.core.errors import TextureWarning
 from gpuvoltex.texture import denoising
 from gpuvoltex.texture.batch import INFINITE, Batch
-from gpuvoltex.texture.features import listed
 from gpuvoltex.texture.gradients import gradient_in
-from gpuvoltex.texture.levels import CROWDED, Binning, crowded
 from gpuvoltex.texture.matrices import count_pairs, measures_of
 from gpuvoltex.texture.operands import Operands, Piece
+from gpuvoltex.texture.quantizer import Quantizer
 from gpuvoltex.texture.stack import LIGHT, Stack
 from gpuvoltex.texture.word_features import interior_slabs
 
@@ -67,22 +64,17 @@ def quantize(
     >>> quantize(np.array([[0, 10, 20, 40, np.nan]]), 4)
     array([[ 0,  1,  2,  3, -1]], dtype=int16)
     """
-    value_range, percentiles = grey_scale(value_range, percentiles)
-    binning = Binning.checked(levels, bin_width, value_range[0] if value_range else None)
+    quantizer = Quantizer(levels, bin_width, value_range, percentiles)
     operands = Operands(volume, mask, backend, "volume")
-    suspects: list[str] = []
 
     def run(stack: Stack) -> Iterator[Piece]:
-        batch = Batch.checked(stack, stack.survey(), value_range, percentiles)
-        bins = binning.bins(batch)
-        suspects.extend(batch.names[n] for n in np.flatnonzero(crowded(batch, binning)).tolist())
+        batch, bins = quantizer.binned(stack)
         return batch.backend.map(
             lambda z: (z, [batch.quantized(z, bins)]), batch.slabs(span=batch.core[0], effort=LIGHT)
         )
 
     (quantized,) = operands.apply(run, [(operands.values.shape[1:], np.int16)])
-    if suspects:
-        warnings.warn(f"{listed(suspects)}: {CROWDED}", TextureWarning, stacklevel=2)
+    quantizer.warn()
     return quantized.reshape(operands.shape)
 
 
@@ -194,14 +186,13 @@ def haralick(counts: Array, *, backend: str = "auto") -> Array:
     if matrices.ndim < 2 or matrices.shape[-1] != matrices.shape[-2]:
         raise ValueError(f"counts must have the shape (..., levels, levels), not {matrices.shape}")
     whole_number("the number of levels", matrices.shape[-1], most=MAX_LEVELS)
-    xp = namespace(matrices)
     if not matrices.size:
-        return xp.empty((*matrices.shape[:-2], len(HARALICK)), np.float64)
+        return namespace(matrices).empty((*matrices.shape[:-2], len(HARALICK)), np.float64)
     if not 0 <= float(matrices.min()) <= float(matrices.max()) < 1e300:
         raise ValueError("counts must be finite, and none negative")
     matrices = chosen.asarray(matrices, np.int64 if matrices.dtype == np.int64 else np.float64)
     measures = measures_of(chosen, matrices, mcc=True)
-    return xp.asarray(measures) if on_device(counts) else to_host(measures)
+    return beside(counts, measures)
 
 
 def gradient(volume: Array, *, backend: str = "auto") -> tuple[Array, Array, Array]:

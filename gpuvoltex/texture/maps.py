@@ -1,27 +1,23 @@
 """Texture maps: Haralick's measures of the cube around each voxel."""
 
 import math
-import warnings
 from collections.abc import Iterator, Sequence
 
 import numpy as np
 
 from gpuvoltex.backends.protocol import Backend
 from gpuvoltex.core.arrays import Array, on_device, to_host
-from gpuvoltex.core.checks import choices, grey_scale, whole_number
+from gpuvoltex.core.checks import choices, whole_number
 from gpuvoltex.core.constants import DEFAULT_LEVELS, HARALICK, MAX_WINDOW_RADIUS, OUTSIDE
 from gpuvoltex.core.directions import DIRECTIONS
-from gpuvoltex.core.errors import TextureWarning
 from gpuvoltex.core.memory import stays_on_disk
 from gpuvoltex.core.paging import spool_several
 from gpuvoltex.core.progress import tracked
 from gpuvoltex.core.slabs import grown, relative, split
 from gpuvoltex.core.windows import SLIDING
-from gpuvoltex.texture.batch import Batch
-from gpuvoltex.texture.features import listed
-from gpuvoltex.texture.levels import CROWDED, Binning, crowded
 from gpuvoltex.texture.matrices import measures_of, pooled
 from gpuvoltex.texture.operands import Operands, Piece
+from gpuvoltex.texture.quantizer import Quantizer
 from gpuvoltex.texture.stack import Stack
 
 _EFFORT = 128
@@ -76,17 +72,14 @@ def texture_maps(
     """
     names = choices("features", features, HARALICK)
     radius = whole_number("radius", radius, most=MAX_WINDOW_RADIUS)
-    value_range, percentiles = grey_scale(value_range, percentiles)
-    binning = Binning.checked(levels, bin_width, value_range[0] if value_range else None)
+    quantizer = Quantizer(levels, bin_width, value_range, percentiles)
     operands = Operands(volume, mask, backend, "volume", max_memory=max_memory)
     if operands.values.shape[1] == 1:  # The directions are the same, and rows can then make slabs.
         operands.swap_leading_sides()
-    suspects: list[str] = []
 
     def run(stack: Stack) -> Iterator[Piece]:
-        batch = Batch.checked(stack, stack.survey(), value_range, percentiles)
-        backend, bins, depth = batch.backend, binning.bins(batch), batch.shape[0]
-        suspects.extend(batch.names[n] for n in np.flatnonzero(crowded(batch, binning)).tolist())
+        batch, bins = quantizer.binned(stack)
+        backend, depth = batch.backend, batch.shape[0]
 
         def mapped(planes: slice) -> Piece:
             read = grown(planes, radius, radius, depth)
@@ -110,8 +103,7 @@ def texture_maps(
         )
     else:
         maps = operands.apply(run, [(tuple(shape), np.float32)] * len(names), _EFFORT)
-    if suspects:
-        warnings.warn(f"{listed(suspects)}: {CROWDED}", TextureWarning, stacklevel=2)
+    quantizer.warn()
     return {name: found.reshape(operands.shape) for name, found in zip(names, maps, strict=True)}
 
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from gpuvoltex import backends
-from gpuvoltex.core.arrays import Array, as_array, check_sides, namespace, on_device, to_host
+from gpuvoltex.core.arrays import Array, as_array, beside, check_sides, namespace, to_host
 from gpuvoltex.core.paging import voxelwise
 from gpuvoltex.core.regions import as_labels, whole_box
 from gpuvoltex.core.slabs import split
@@ -96,7 +96,7 @@ class Operands:
         def fill(items: slice) -> None:
             for place, parts in function(self.stack(items)):
                 for index, part in enumerate(parts):
-                    here = self._xp.asarray(part) if on_device(results[index]) else to_host(part)
+                    here = beside(results[index], part)
                     if here.shape == results[index].shape:
                         results[index] = here
                     else:
