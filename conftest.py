@@ -1,9 +1,10 @@
-"""Every test body runs on both backends: `cuda` on a GPU if one works, and else in the emulator."""
+"""Every test body runs on both backends: `cuda` on a GPU if there is one, else on the simulated."""
 
 import importlib
 import os
 import shutil
 import sys
+from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
@@ -11,26 +12,33 @@ import pytest
 import gpuvoltex as gv
 from gpuvoltex.backends.cuda import probe
 
-_obstacle = probe.obstacle()
-ON_GPU = _obstacle is None
-if not ON_GPU:
-    if os.environ.get("GPUVOLTEX_REQUIRE_GPU"):
-        pytest.exit(f"a GPU is required, but {_obstacle.reason}", 1)
-    from tests import emulator
-
-    emulator.install()
-# So that no test reaches the emulator, or the GPU, without asking for it.
+ON_GPU = bool(find_spec("cupy")) and probe.driver_obstacle() is None
+SIMULATED = bool(
+    not ON_GPU and sys.platform == "linux" and shutil.which("g++") and find_spec("cupy")
+)
+if not ON_GPU and os.environ.get("GPUVOLTEX_REQUIRE_GPU"):
+    pytest.exit(f"a GPU is required, but {probe.obstacle().reason}", 1)
+if SIMULATED:
+    from tests import simulated_gpu
+# So that no test reaches the GPU without asking for it.
 os.environ["GPUVOLTEX_BACKEND"] = "numpy"
 
 
 def pytest_report_header():
-    return f"cuda backend: {'on a GPU' if ON_GPU else 'in the emulator, as there is no GPU'}"
+    return f"cuda backend: {'on a GPU' if ON_GPU else 'simulated' if SIMULATED else 'skipped'}"
 
 
 def pytest_runtest_setup(item):
-    can_emulate = sys.platform == "linux" and shutil.which("g++")
-    if item.get_closest_marker("cuda") and not (ON_GPU or can_emulate):
-        pytest.skip("there is no GPU, and the emulator needs g++ on Linux")
+    if item.get_closest_marker("cuda") and not (ON_GPU or SIMULATED):
+        pytest.skip("there is no GPU, and the simulated one needs CuPy and g++ on Linux")
+
+
+@pytest.fixture(autouse=True)
+def _no_fault_goes_unseen(request):
+    """A kernel's fault is reported by the next wait, which must belong to the same test."""
+    yield
+    if SIMULATED and request.node.get_closest_marker("cuda"):
+        simulated_gpu.finish_all_work()
 
 
 @pytest.fixture(params=["numpy", pytest.param("cuda", marks=pytest.mark.cuda)])
@@ -44,12 +52,29 @@ def cupy():
 
 
 @pytest.fixture
-def ledger(cupy):
-    if ON_GPU:
-        pytest.skip("only the emulator counts launches and transfers")
-    gv.quantize([[0, 1]], backend="cuda")
-    cupy.ledger.clear()
-    return cupy.ledger
+def simulator():
+    if not SIMULATED:
+        pytest.skip("this needs the simulated GPU")
+    return simulated_gpu
+
+
+@pytest.fixture
+def warm_costs(simulator):
+    """Gives what a job asks of the GPU when it is run for the second time."""
+
+    def count(job):
+        job()
+        with simulator.counted() as costs:
+            job()
+        return costs
+
+    return count
+
+
+@pytest.fixture
+def simulated(backend):
+    """Whether this run's kernels are simulated, and so too slow for a large input."""
+    return SIMULATED and backend == "cuda"
 
 
 @pytest.fixture

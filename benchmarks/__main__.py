@@ -63,7 +63,10 @@ def main(given: list[str] | None = None) -> None:
             ):
                 continue
             threads = (1, 2) if suite == "threads" else (arguments.threads,)
-            timings = timing.run(case, threads, gpu, set(skipped), arguments.seconds)
+            patience = (
+                0.5 if suite == "gpu" else 10
+            )  # The CPU must not use up the GPU check's time.
+            timings = timing.run(case, threads, gpu, set(skipped), arguments.seconds, patience)
             size = real(case.input.kind)[0].size if given_real else math.prod(case.input.shape)
             results.append(report.Result(suite, case, size * case.input.count, timings))
             taken = ", ".join(f"{t.contender} {report.duration(t.median)}" for t in timings)

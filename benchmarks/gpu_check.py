@@ -1,7 +1,8 @@
 """Check the CUDA path on this machine's GPU, and write one report that can be sent to us.
 
-It runs the GPU tests, compute-sanitizer where that is installed, and the GPU benchmarks, in under
-8 minutes. It needs NumPy, SciPy, scikit-learn, Numba, CuPy and pytest, and no data file.
+It runs the self-test, the GPU tests, compute-sanitizer where that is installed, and the GPU
+benchmarks, in under 8 minutes. It needs NumPy, SciPy, scikit-learn, Numba, CuPy and pytest, and no
+data file.
 """
 
 import argparse
@@ -31,10 +32,12 @@ class Step(NamedTuple):
 
 def steps(scratch: str) -> Iterator[Step]:
     """Their time limits add up to under 8 minutes."""
+    self_test = "from gpuvoltex.backends.cuda import probe; exit(probe.run_self_test())"
+    yield Step("Self-test", [sys.executable, "-c", self_test], 45)
     yield Step(
         "GPU tests",
         [*_PYTEST, "-m", "cuda", "tests/backends", "tests/texture", "tests/descriptors"],
-        190,
+        160,
     )
     toolkit = Path(os.environ.get("CUDA_PATH", "/usr/local/cuda")) / "bin"
     sanitizer = shutil.which("compute-sanitizer") or shutil.which("compute-sanitizer", path=toolkit)
@@ -45,10 +48,10 @@ def steps(scratch: str) -> Iterator[Step]:
             if sanitizer
             else None
         )
-        yield Step(f"compute-sanitizer {tool}", command, 60)
-    yield Step("Time in each kernel", [sys.executable, "-m", "benchmarks.kernel_times"], 25)
+        yield Step(f"compute-sanitizer {tool}", command, 50)
+    yield Step("Time in each kernel", [sys.executable, "-m", "benchmarks.kernel_times"], 20)
     benchmarks = [sys.executable, "-m", "benchmarks", "--suites", "gpu", "--out", scratch]
-    yield Step("Benchmarks", [*benchmarks, "--threads", str(os.cpu_count())], 130)
+    yield Step("Benchmarks", [*benchmarks, "--threads", str(os.cpu_count())], 150)
 
 
 def run(step: Step) -> tuple[str, str]:
@@ -81,7 +84,7 @@ def main() -> None:
     parser = argparse.ArgumentParser("python -m benchmarks.gpu_check", description=__doc__)
     parser.add_argument("--out", type=Path, default=Path("gpu-report.md"))
     out = parser.parse_args().out
-    if obstacle := probe.obstacle():
+    if obstacle := probe.driver_obstacle():
         raise SystemExit(f"There is no GPU to check: {obstacle.reason}")
     report = "# GPU check\n\n" + "".join(f"- {k}: {v}\n" for k, v in describe_machine().items())
     failed = False

@@ -67,6 +67,19 @@ class Input:
         return volumes
 
 
+def unequal_sides(count: int, shape: tuple[int, ...]) -> NDArray[np.int64]:
+    """For each region, a width along each axis: 16 to 56 voxels in a volume of 64."""
+    return np.random.default_rng(0).integers(
+        np.ceil(np.divide(shape, 4)), np.multiply(shape, 7 / 8) + 1, (count, 3)
+    )
+
+
+def ellipsoid(shape: tuple[int, ...], widths: NDArray[np.int64]) -> NDArray[np.bool_]:
+    z, y, x = np.ogrid[tuple(slice(0, side) for side in shape)]
+    offsets = (axis - (side - 1) / 2 for axis, side in zip((z, y, x), shape, strict=True))
+    return np.less_equal(sum((2 * o / w) ** 2 for o, w in zip(offsets, widths, strict=True)), 1)
+
+
 def real(kind: str) -> tuple[NDArray[Any], NDArray[np.bool_] | None]:
     folder = data_folder()
     assert folder is not None

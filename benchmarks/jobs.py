@@ -10,14 +10,23 @@ from numpy.testing import assert_allclose, assert_array_equal
 import gpuvoltex as gv
 from benchmarks import peers, radiomics_jobs
 from benchmarks.contest import Contest, describing, inside_of, same_measures
-from benchmarks.inputs import Input
+from benchmarks.inputs import Input, ellipsoid, unequal_sides
 from benchmarks.peers import Array
 
 SIGMA = 18
 
 
-def _close_features(first: Array, second: Array) -> None:
-    assert_allclose(first, second, rtol=0.005, atol=0.003)
+def _close_features(
+    first: Array, second: Array, share: float = 0.005, pixels: float = 1e-9
+) -> None:
+    """Within a share of each column's own size, or what a few pixels weigh in a histogram."""
+    assert (abs(first - second) <= share * abs(first).max(axis=0) + pixels).all()
+
+
+def _close_fused(first: Array, second: Array) -> None:
+    assert_allclose(first[:, :120], second[:, :120], rtol=0, atol=0.003)
+    _close_features(first[:, :120], second[:, :120], 0.1, 1e-4)
+    _close_features(first[:, 120:], second[:, 120:])
 
 
 def matrices(volumes: Array, mask: Array | None, levels: int) -> Contest:
@@ -93,7 +102,9 @@ def patterns(volumes: Array, mask: Array | None, _levels: int) -> Contest:
         return [peers.skimage_codes(images) for v in volumes for images in peers.planes_of(v)]
 
     ours = describing(gv.BM3DELBP3D, mask, noise_sigma=0)
-    return Contest(volumes, ours, {"scikit-image": rival}, check, _close_features)
+    return Contest(
+        volumes, ours, {"scikit-image": rival}, check, partial(_close_features, pixels=1e-4)
+    )
 
 
 def bm3d(volumes: Array, _mask: None, _levels: int) -> Contest:
@@ -132,7 +143,7 @@ def fused(volumes: Array, mask: Array | None, _levels: int) -> Contest:
             "bm3d + SciPy + mahotas": rival(peers.package_bm3d, peers.mahotas_matrices),
         },
         lambda ours, theirs: same_measures(ours[:, 120:176], theirs),
-        _close_features,
+        _close_fused,
     )
 
 
@@ -180,6 +191,29 @@ def tree_fit(volumes: Array, _mask: None, _levels: int) -> Contest:
     )
 
 
+def unequal_regions(
+    kind: type, agree: Callable[[Array, Array], None], volumes: Array, _mask: None, _levels: int
+) -> Contest:
+    """Each volume has an ellipsoid of its own shape, as a cohort of tumours does."""
+    shape = volumes.shape[1:]
+    masks = [ellipsoid(shape, across) for across in unequal_sides(len(volumes), shape)]
+
+    def ours(data: Array, backend: str) -> Array:
+        return kind(backend=backend).transform(list(map(gv.Volume, data, masks)))
+
+    return Contest(volumes, ours, backends_agree=agree)
+
+
+_same = partial(assert_allclose, rtol=1e-9, atol=1e-6)
+UNEQUAL = {
+    f"{kind.__name__}, unequal regions": partial(unequal_regions, kind, agree)
+    for kind, agree in (
+        (gv.GLCM3D, _same),
+        (gv.IGLCM3D, _close_features),
+        (gv.FusedTexture, _close_fused),
+        (gv.IBSITexture, _same),
+    )
+}
 JOBS: dict[str, Callable[..., Contest]] = {
     "FusedTexture": fused,
     "bm3d": bm3d,
@@ -194,4 +228,5 @@ JOBS: dict[str, Callable[..., Contest]] = {
     "texture_maps": radiomics_jobs.texture_maps,
     "extract, many labels": radiomics_jobs.many_labels,
     "resample": radiomics_jobs.resampling,
+    **UNEQUAL,
 }

@@ -147,6 +147,10 @@ GPU = [
     Case(IBSI, Input(shape=_cube(128), masked=True)),
     Case("bm3d", Input(count=16)),
     Case("gradient", Input(shape=_cube(256), dtype="float32")),
+    *(
+        Case(f"{name}, unequal regions", Input(dtype="int16", count=200))
+        for name in ("GLCM3D", "IGLCM3D", "FusedTexture", "IBSITexture")
+    ),
 ]
 
 SUITES = {"headline": HEADLINE, "sweep": SWEEP, "growth": GROWTH, "threads": THREADS, "gpu": GPU}

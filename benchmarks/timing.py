@@ -20,7 +20,6 @@ from benchmarks.suites import Case
 
 _MOST_ROUNDS = 200
 _LEAST_ROUNDS = 3
-_TOO_LONG_TO_REPEAT = 10
 
 
 @dataclass(frozen=True)
@@ -84,9 +83,17 @@ def on_host(result: Any) -> Any:
 
 
 def run(
-    case: Case, threads: Sequence[int], gpu: bool, skipped: set[str], seconds: float
+    case: Case,
+    threads: Sequence[int],
+    gpu: bool,
+    skipped: set[str],
+    seconds: float,
+    patience: float = 10,
 ) -> list[Timing]:
-    """Contenders take turns, so that a machine that slows down slows them all."""
+    """Contenders take turns, so that a machine that slows down slows them all.
+
+    One that takes more than `patience` seconds is timed just once.
+    """
     with warnings.catch_warnings(), threadpool_limits(max(threads)):
         warnings.simplefilter("ignore")
         contest = JOBS[case.job](*case.input.load(), case.input.levels)
@@ -121,15 +128,15 @@ def run(
             if turn >= _LEAST_ROUNDS and time.perf_counter() > deadline:
                 break
             for key, call in everyone.items():
-                if turn == 0 and first[key] > 6 * _TOO_LONG_TO_REPEAT:  # Warming up is lost in it.
+                if turn == 0 and first[key] > 6 * patience:  # Warming up is lost in it.
                     times[key].append(first[key])
-                elif not times[key] or times[key][0] < _TOO_LONG_TO_REPEAT:
+                elif not times[key] or times[key][0] < patience:
                     times[key].append(_timed(call, key[1])[0])
 
         timings = []
         for key, taken in times.items():
             low, median, high = np.percentile(taken, [25, 50, 75]).tolist()
-            peak = _peak_bytes(calls[key], key[1]) if key in calls else None
+            peak = _peak_bytes(calls[key], key[1]) if key in calls and not gpu else None
             timings.append(
                 Timing(*key, first[key], median, (high - low) / median, len(taken), peak)
             )

@@ -35,6 +35,16 @@ __device__ inline int word_of(unsigned code, const unsigned* words, int row, int
     return none;
 }
 
+template <typename Voxel>
+__device__ inline unsigned at_least(Voxel one, Voxel other) { return one >= other; }
+
+// Keeps denormals, as `exact` does, but without the cost of doubles.
+__device__ inline unsigned at_least(float one, float other) {
+    unsigned all_or_none;
+    asm("set.ge.u32.f32 %0, %1, %2;" : "=r"(all_or_none) : "f"(one), "f"(other));
+    return all_or_none & 1;
+}
+
 // The voxels at least `radius` from every face, in a batch of volumes.
 struct Interior {
     const VOXEL* values;
@@ -61,7 +71,7 @@ struct Interior {
             for (int n = 0; n < 9; ++n) {
                 const VOXEL neighbour = middle[radius * ((n / 3 - 1) * width + n % 3 - 1)];
                 known &= neighbour == neighbour;
-                bits |= (unsigned)(neighbour >= centre) << (9 * z + n);
+                bits |= at_least(neighbour, centre) << (9 * z + n);
             }
         }
         bits = bits % (1 << 13) | bits >> 14 << 13;  // Without the centre's own.

@@ -23,6 +23,17 @@ __device__ inline int pieces(int length, int piece) { return (length - 1) / piec
 
 __device__ inline int clamp(int index, int length) { return min(max(index, 0), length - 1); }
 
+// CuPy compiles with -ftz=true, which would take a volume's tiniest float32 values for zero. That
+// option does not reach inline PTX.
+template <typename Voxel>
+__device__ inline Voxel exact(Voxel value) { return value; }
+
+__device__ inline double exact(float value) {
+    double widened;
+    asm("cvt.f64.f32 %0, %1;" : "=d"(widened) : "f"(value));
+    return widened;
+}
+
 // A block's share of a batch of items that each have `size` elements: one CHUNK of one item.
 struct Chunk {
     int item;

@@ -38,7 +38,7 @@ KERNEL count_pairs(const short* __restrict__ quantized, int depth, int height, i
         if (level == OUTSIDE) continue;
         int z = index;
         const int x = take_digit(z, width), y = take_digit(z, height);
-#pragma unroll 3
+#pragma unroll 4  // With a factor that is no power of two, NVRTC loses the loop's remainder.
         for (int n = 0; n < taken; ++n) {
             const int4 step = steps[n];
             const bool within = (unsigned)(x + step.x) < width &&

@@ -15,7 +15,7 @@ KERNEL survey(const VOXEL* __restrict__ values, const bool* __restrict__ mask, i
     REAL least = infinity, greatest = -infinity;
     int voxels = 0, nans = 0, infinities = 0;
     for (int index = chunk.first + threadIdx.x; index < chunk.stop; index += THREADS) {
-        const REAL value = values[chunk.origin + index];
+        const REAL value = exact(values[chunk.origin + index]);
         infinities += value == infinity || value == -infinity;
         if (mask && !mask[chunk.origin + index]) continue;
         if (value < least) least = value;
@@ -43,7 +43,7 @@ KERNEL quantize(const VOXEL* __restrict__ values, const bool* __restrict__ mask,
     const double low = row[0], high = row[1], start = row[2], width = row[3];
     for (int index = chunk.first + threadIdx.x; index < chunk.stop; index += THREADS) {
         const int64 at = chunk.origin + index;
-        const double value = values[at];
+        const double value = exact(values[at]);
         const double place = factor * (clipped(value, low, high) - start) / width + shift;
         const bool inside = value == value && (!mask || mask[at]);
         quantized[at] = !inside ? OUTSIDE : place < top + 1 ? (int)place : overflow;
@@ -58,6 +58,6 @@ KERNEL rescale(const VOXEL* __restrict__ values, int size, const double* __restr
     const double width = high > low ? high - low : 1;
     for (int index = chunk.first + threadIdx.x; index < chunk.stop; index += THREADS) {
         const int64 at = chunk.origin + index;
-        unit[at] = (clipped(values[at], low, high) - low) / width;
+        unit[at] = (clipped(exact(values[at]), low, high) - low) / width;
     }
 }

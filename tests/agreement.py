@@ -12,8 +12,14 @@ def assert_measures(found, expected):
 
 
 def assert_features(found, expected):
-    """Those made from codes that are computed in float32."""
-    assert_allclose(found, expected, rtol=0.005, atol=0.002)
+    """Those made from codes that are computed in float32. Each column is its own scale."""
+    assert_allclose(found, expected, rtol=0.005, atol=1e-9)
+
+
+def assert_denoised_shares(found, expected):
+    """A coefficient at BM3D's threshold may fall either way, and so move a few pixels' codes."""
+    assert_allclose(found, expected, rtol=0, atol=0.003)
+    assert_allclose(found, expected, rtol=0.1, atol=1e-4)
 
 
 def psnr(image, clean):

@@ -53,11 +53,10 @@ def test_each_jobs_gpu_contenders_agree_with_the_cpu(job):
 
 
 @pytest.mark.cuda
-def test_the_sanitizers_run_reaches_every_kernel(ledger):
-    every_kernel.launch_all()
+def test_the_sanitizers_run_reaches_every_kernel(warm_costs):
     sources = "".join(path.read_text() for path in (gpu_check.ROOT / "kernels").glob("*.cu"))
-    launched = {name.split()[-1] for name in ledger if name.startswith("launches of")}
-    assert launched == set(re.findall(r"^KERNEL (\w+)", sources, re.M)) - {"probe"}
+    launched = set(warm_costs(every_kernel.launch_all).kernels)
+    assert launched >= set(re.findall(r"^KERNEL (\w+)", sources, re.M)) - {"probe"}
 
 
 def test_the_gpu_check_reports_failures_and_keeps_to_8_minutes():

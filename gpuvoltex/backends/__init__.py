@@ -5,6 +5,7 @@ import warnings
 from functools import cache
 
 from gpuvoltex.backends.protocol import Backend
+from gpuvoltex.backends.sizes import LEAST_ROOM
 from gpuvoltex.core.checks import choice
 from gpuvoltex.core.errors import BackendError
 from gpuvoltex.core.memory import budget
@@ -16,9 +17,7 @@ def select(requested: str = "auto", max_memory: int | str | None = None) -> Back
     """The backend of this name. "auto" follows GPUVOLTEX_BACKEND, else takes a GPU that works."""
     from gpuvoltex.backends.cuda import probe
 
-    name, memory = choice("backend", requested, BACKENDS), budget(max_memory)
-    if name == "auto":
-        name = choice("GPUVOLTEX_BACKEND", os.environ.get("GPUVOLTEX_BACKEND") or "auto", BACKENDS)
+    name, memory = _resolved(requested), budget(max_memory)
     if name == "numpy":
         return _numpy(memory)
     obstacle = probe.obstacle()
@@ -31,6 +30,27 @@ def select(requested: str = "auto", max_memory: int | str | None = None) -> Back
     if obstacle.gpu_present:
         _report_once(obstacle.reason)
     return _numpy(memory)
+
+
+def fallback(failure: BackendError, requested: str, max_memory: int | str | None) -> Backend:
+    """The CPU, for a job under "auto" whose GPU has just failed a self-test. "cuda" raises."""
+    if _resolved(requested) != "auto":
+        raise failure
+    _report_once(str(failure))
+    return _numpy(budget(max_memory))
+
+
+def smaller(backend: Backend, voxels: int) -> Backend | None:
+    """The backend with which to try a job of this size again after it ran out of memory."""
+    if backend.room <= LEAST_ROOM:
+        return None
+    return backend.within(max(min(backend.slab_voxels, voxels) // 8, LEAST_ROOM))
+
+
+def _resolved(requested: str) -> str:
+    if choice("backend", requested, BACKENDS) != "auto":
+        return requested
+    return choice("GPUVOLTEX_BACKEND", os.environ.get("GPUVOLTEX_BACKEND") or "auto", BACKENDS)
 
 
 def _numpy(memory: int) -> Backend:

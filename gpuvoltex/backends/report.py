@@ -40,7 +40,19 @@ def describe_machine() -> dict[str, str]:
         facts["backend"] += f" (GPUVOLTEX_BACKEND={chosen})"
     obstacle = probe.obstacle()
     facts["gpu"] = f"not in use: {obstacle.reason}" if obstacle else _device()
+    if not obstacle:
+        facts["self-test"] = _self_test()
     return facts
+
+
+def _self_test() -> str:
+    from gpuvoltex.backends.cuda import self_test
+    from gpuvoltex.backends.known_answers import CASES
+
+    passed = f"{len(self_test.verdicts())} of {len(CASES)} passed"
+    return passed + "; each of the others runs before its kernels' first use" * (
+        len(self_test.verdicts()) < len(CASES)
+    )
 
 
 def _processor() -> str:

@@ -5,6 +5,8 @@ from typing import ClassVar
 
 BYTES_PER_VOXEL = 64
 """Working memory of the hungriest job, with some to spare."""
+LEAST_ROOM = 2**10
+"""If pieces of so few voxels do not fit, the memory is too small for the job."""
 
 
 @dataclass(frozen=True)

@@ -11,13 +11,14 @@ from pathlib import Path
 from typing import Any
 
 import gpuvoltex
+from gpuvoltex import backends
 from gpuvoltex.batch import cluster, common_range, readers
 from gpuvoltex.batch.checkpoint import Checkpoint
 from gpuvoltex.batch.jobs import Cohort, Job, cohort_of
 from gpuvoltex.batch.output import Output, inputs_digest
 from gpuvoltex.batch.rows import Row, rows_of
 from gpuvoltex.batch.table import FORMAT_VERSION, OWN_COLUMNS, PATCH_COLUMNS, Table
-from gpuvoltex.core.errors import TextureWarning
+from gpuvoltex.core.errors import BackendError, TextureWarning
 from gpuvoltex.core.progress import tracked
 from gpuvoltex.descriptors.pipeline import Pipeline
 from gpuvoltex.descriptors.recipes import Recipe, name_of, recipe_of
@@ -119,7 +120,7 @@ class Run:
     def of(self, cohort: Cohort, recipe: Recipe) -> Iterator[Result]:
         """Do the work and write the output. The table can be read until the block ends."""
         recipe, jobs = copy.copy(recipe), cohort.jobs
-        wanted = self._checked_range(recipe)
+        wanted, requested = self._checked_range(recipe), recipe.backend
         _refuse_clashes(cohort.columns(), recipe, self.patching)
         output = Output(self.out, cohort.manifests) if self.out else None
         if self.client:
@@ -137,15 +138,14 @@ class Run:
         with closing(Checkpoint(output.checkpoint_path if output else None)) as checkpoint:
             if output:
                 output.claim(checkpoint, settings, set(keys), self.overwrite)
-            if wanted:
-                sketch = common_range.SketchRecipe(**recipe.shared(), wanted=wanted)
-                sketch_keys = [f"range of {key}" for key in keys]
-                replace(self, patching=None)._fill(
-                    checkpoint, jobs, sketch_keys, sketch, "Finding the range"
-                )
-                sketches = (row for key in sketch_keys for row in checkpoint.rows(key))
-                recipe.value_range = common_range.pooled(sketches, wanted)
-            reused = self._fill(checkpoint, jobs, keys, recipe, "Extracting")
+            try:
+                reused = self._describe(checkpoint, jobs, keys, recipe, wanted)
+            except BackendError as failure:  # All is done again, so that no table mixes the two.
+                recipe.backend = settings["backend"] = backends.fallback(
+                    failure, requested, None
+                ).name
+                checkpoint.set_note("settings", settings)
+                reused = self._describe(checkpoint, jobs, keys, recipe, wanted)
             provenance = {
                 "format_version": FORMAT_VERSION,
                 "version": gpuvoltex.__version__,
@@ -167,11 +167,31 @@ class Run:
             )
         return common_range.checked(self.common_range)
 
+    def _describe(
+        self,
+        checkpoint: Checkpoint,
+        jobs: list[Job],
+        keys: list[str],
+        recipe: Recipe,
+        wanted: tuple[float, float] | None,
+    ) -> int:
+        """Set the recipe's common range if one is wanted, and then `_fill`."""
+        if wanted:
+            recipe.value_range = None
+            sketch = common_range.SketchRecipe(**recipe.shared(), wanted=wanted)
+            sketch_keys = [f"range of {key}" for key in keys]
+            replace(self, patching=None)._fill(
+                checkpoint, jobs, sketch_keys, sketch, "Finding the range"
+            )
+            sketches = (row for key in sketch_keys for row in checkpoint.rows(key))
+            recipe.value_range = common_range.pooled(sketches, wanted)
+        return self._fill(checkpoint, jobs, keys, recipe, "Extracting")
+
     def _fill(
         self, checkpoint: Checkpoint, jobs: list[Job], keys: list[str], recipe: Recipe, title: str
     ) -> int:
         """Compute what the checkpoint lacks, and return how many inputs it did not."""
-        method = f"{gpuvoltex.__version__} {recipe.value_range}"
+        method = f"{gpuvoltex.__version__} {recipe.backend} {recipe.value_range}"
         distinct = dict(zip(keys, jobs, strict=True))
         # Taken before reading, so that a file which changes meanwhile is read again next time.
         prints = {

@@ -32,6 +32,10 @@ class Job(Unread):
     """What the table repeats: `path` as it was given, and a manifest's other columns."""
     name: str
 
+    @property
+    def device(self) -> int | None:
+        return self.source.device if isinstance(self.source, Volume) else None
+
     def load(self, max_memory: int | str | None) -> Volume:
         if self.source is None:
             raise ValueError("its path is empty")

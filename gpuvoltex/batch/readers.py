@@ -21,6 +21,7 @@ import numpy as np
 
 from gpuvoltex.batch.jobs import Job
 from gpuvoltex.core import paging
+from gpuvoltex.core.devices import using_device
 from gpuvoltex.core.errors import EmptyRegion, SampleError, TextureWarning
 from gpuvoltex.core.volume import Volume
 from gpuvoltex.preprocess.cutting import Region
@@ -101,7 +102,8 @@ if hasattr(os, "register_at_fork"):
 
 def read_job(job: Job, prepare: Preparer, max_memory: int | str | None) -> Reading:
     if not job.files():
-        return _read(job, prepare, max_memory)
+        with using_device(job.device):
+            return _read(job, prepare, max_memory)
     for fresh in (False, True):  # The first may have died of something else, or while idle.
         try:
             child = _Child() if fresh else _idle.get_nowait()

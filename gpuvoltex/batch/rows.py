@@ -1,7 +1,7 @@
 """Turning jobs into rows, in this process."""
 
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import chain, pairwise
@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from gpuvoltex.batch.jobs import Job
 from gpuvoltex.batch.readers import Reading, read_job
+from gpuvoltex.core.devices import produced_on
 from gpuvoltex.core.errors import EmptyRegion, SampleError
 from gpuvoltex.core.threads import get_num_threads, threaded_map
 from gpuvoltex.descriptors.inputs import MOST_READERS
@@ -43,7 +44,7 @@ class Row:
 
 
 def rows_of(
-    jobs: Iterable[Job], recipe: Recipe, patching: Patching | None
+    jobs: Sequence[Job], recipe: Recipe, patching: Patching | None
 ) -> Iterator[Iterator[Row]]:
     """The rows of each job, in order; take them all before asking for the next job's.
 
@@ -58,9 +59,10 @@ def rows_of(
 
     def samples() -> Iterator[Sample | SampleError]:
         readers = min(get_num_threads() + 1, MOST_READERS)
-        for reading in threaded_map(read, jobs, readers, pool="read"):
+        readings = threaded_map(read, jobs, readers, "read", lambda job: job.device is not None)
+        for job, reading in zip(jobs, readings, strict=True):
             regions, cautions = _regions(reading, pipeline, patching)
-            for region, following in pairwise(chain(regions, [None])):
+            for region, following in pairwise(chain(produced_on(job.device, regions), [None])):
                 assert region
                 in_flight.append((region[0], cautions, following is None))
                 yield region[1]

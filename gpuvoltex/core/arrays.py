@@ -5,17 +5,15 @@ from typing import Any
 import numpy as np
 
 from gpuvoltex.core.constants import MAX_SLICE_PIXELS
+from gpuvoltex.core.devices import device_of
+from gpuvoltex.core.uploads import upload
 
 Array = Any
 """A NumPy or CuPy array. CuPy has no type information to check against."""
 
-_DLPACK_CUDA_DEVICES = (2, 13)  # Device memory and managed memory.
-
 
 def on_device(array: Any) -> bool:
-    if isinstance(array, np.ndarray) or not hasattr(array, "__dlpack_device__"):
-        return False
-    return array.__dlpack_device__()[0] in _DLPACK_CUDA_DEVICES
+    return device_of(array) is not None
 
 
 def namespace(array: Any) -> Any:
@@ -28,12 +26,21 @@ def namespace(array: Any) -> Any:
 
 
 def to_host(array: Array) -> Array:
-    return array.get() if on_device(array) else array
+    if not on_device(array):
+        return array
+    with array.device:  # Or CuPy would copy on another device's stream, and not wait for this one.
+        return array.get()
 
 
 def beside(other: Array, array: Array) -> Array:
-    """The array, on the host or on the device as `other` is."""
-    return namespace(other).asarray(array) if on_device(other) else to_host(array)
+    """The array, on the host or on the device where `other` is."""
+    if device_of(array) == device_of(other):
+        return array
+    array = to_host(array)
+    if not on_device(other):
+        return array
+    with other.device:
+        return upload([array], array.dtype.newbyteorder("="))[0]
 
 
 def as_array(data: Any, what: str) -> Array:

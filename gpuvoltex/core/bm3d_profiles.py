@@ -38,6 +38,7 @@ DCT_COSINES = tuple((np.cos(np.arange(BLOCK) * np.pi / (2 * BLOCK)) / 2).astype(
 
 @dataclass(frozen=True)
 class Profile:
+    name: str
     step: int
     """Pixels between reference blocks: `CELL` or a divisor of it."""
     candidates: int
@@ -67,8 +68,12 @@ class Profile:
 
 
 PROFILES = {
-    "default": Profile(step=4, candidates=336, dense_radius=6, threshold=2.85, wiener_noise=0.75),
-    "quality": Profile(step=2, candidates=912, dense_radius=16, threshold=2.85, wiener_noise=0.68),
+    "default": Profile(
+        "default", step=4, candidates=336, dense_radius=6, threshold=2.85, wiener_noise=0.75
+    ),
+    "quality": Profile(
+        "quality", step=2, candidates=912, dense_radius=16, threshold=2.85, wiener_noise=0.68
+    ),
 }
 
 

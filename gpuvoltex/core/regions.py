@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpuvoltex.core.arrays import Array, as_array, namespace, to_host
+from gpuvoltex.core.devices import device_of
 from gpuvoltex.core.paging import plane_major, sweep, voxelwise
 from gpuvoltex.core.slabs import grown
 
@@ -16,6 +17,12 @@ Box = tuple[slice, ...]
 
 _LABEL_ROUNDING = 0.01
 """Scaled storage leaves labels this far from whole, as in 2.99995."""
+
+
+def mask_for(values: Array, mask: Any) -> Array:
+    """The mask as an array, which is never on another GPU than the values."""
+    mask = as_array(mask, "the mask")
+    return mask if device_of(values, mask) == device_of(mask) else to_host(mask)
 
 
 def as_labels(mask: Any, shape: tuple[int, ...]) -> Array:

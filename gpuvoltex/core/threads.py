@@ -9,7 +9,7 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from functools import cache
+from functools import cache, partial
 from itertools import chain, islice
 from typing import TypeVar
 
@@ -55,13 +55,28 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_pool.cache_clear)
 
 
+class _Deferred(Future[Result]):
+    """A future whose work is done by the thread that asks for its result."""
+
+    def __init__(self, work: Callable[[], Result]) -> None:
+        super().__init__()
+        self._work = work
+
+    def result(self, timeout: float | None = None) -> Result:
+        return self._work()
+
+
 def threaded_map(
     function: Callable[[Item], Result],
     items: Iterable[Item],
     threads: int | None = None,
     pool: str = "cpu",
+    stays: Callable[[Item], bool] = lambda _: False,
 ) -> Iterator[Result]:
-    """Like `map`, in order, with only a few items taken ahead so that memory stays flat."""
+    """Like `map`, in order, with only a few items taken ahead so that memory stays flat.
+
+    An item for which `stays` holds is worked on by the calling thread.
+    """
     threads = threads or free_threads()
     remaining = iter(items)
     first = list(islice(remaining, min(threads, 2)))
@@ -74,7 +89,8 @@ def threaded_map(
     running: deque[Future[Result]] = deque()
     try:
         for item in remaining:
-            running.append(_pool(pool, threads).submit(function, item))
+            work = partial(function, item)
+            running.append(_Deferred(work) if stays(item) else _pool(pool, threads).submit(work))
             if len(running) >= 2 * threads:
                 yield running.popleft().result()
         while running:

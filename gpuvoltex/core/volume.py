@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from gpuvoltex.core.arrays import Array
+from gpuvoltex.core.devices import device_of
 from gpuvoltex.core.orientation import Affine, Turn
 
 
@@ -36,6 +37,11 @@ class Volume:
     affine: Affine | None = None
     mask_label: int | Sequence[int] | None = None
     turn: Turn = field(default=Turn(), kw_only=True)
+
+    @property
+    def device(self) -> int | None:
+        """The number of the GPU that holds the array, or else the mask; None on the host."""
+        return device_of(self.array, self.mask)
 
     def __repr__(self) -> str:
         def brief(array: Any) -> str:

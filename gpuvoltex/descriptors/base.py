@@ -11,8 +11,10 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from gpuvoltex import backends
 from gpuvoltex.core.arrays import Array
 from gpuvoltex.core.checks import choice
+from gpuvoltex.core.devices import using_device
 from gpuvoltex.core.errors import EmptyRegion, SampleError, TextureWarning
-from gpuvoltex.descriptors.inputs import items_of, samples_of
+from gpuvoltex.core.uploads import upload
+from gpuvoltex.descriptors.inputs import device_of_item, items_of, samples_of
 from gpuvoltex.descriptors.pipeline import Pipeline
 from gpuvoltex.descriptors.recipes import Recipe
 from gpuvoltex.preprocess.spacing import mixed_spacings
@@ -42,7 +44,8 @@ class Descriptor(Recipe, TransformerMixin, BaseEstimator):
         """
         pipeline = Pipeline(self)
         on_gpu = choice("output", self.output, ("numpy", "cupy")) == "cupy"
-        target = backends.select("cuda") if on_gpu else None
+        if on_gpu:
+            backends.select("cuda")  # Refuse before the work.
         items = items_of(X)
         if not items:
             raise ValueError("there are no samples to describe")
@@ -71,7 +74,10 @@ class Descriptor(Recipe, TransformerMixin, BaseEstimator):
             None if len(rows) == len(items) else np.full(len(self.columns(self._depth())), np.nan)
         )
         features = np.array([rows.get(number, missing) for number in range(len(items))])
-        return target.asarray(features) if target else features
+        if not on_gpu:
+            return features
+        with using_device(next((d for d in map(device_of_item, items) if d is not None), None)):
+            return upload([features], features.dtype)[0]
 
     def get_feature_names_out(self, input_features: Any = None) -> NDArray[np.object_]:
         """The names of the columns."""

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from gpuvoltex.core.arrays import as_array, on_device
+from gpuvoltex.core.devices import device_of, using_device
 from gpuvoltex.core.errors import EmptyRegion, SampleError
 from gpuvoltex.core.threads import free_threads, threaded_map
 from gpuvoltex.core.volume import Volume
@@ -22,6 +23,10 @@ class Unread:
 
     __slots__ = ()
     name: str
+
+    @property
+    def device(self) -> int | None:
+        return None
 
     def load(self, max_memory: int | str | None) -> Volume:
         raise NotImplementedError
@@ -50,11 +55,16 @@ def items_of(volumes: Any) -> list[Any]:
     return list(volumes)
 
 
+def device_of_item(item: Any) -> int | None:
+    """The GPU that a sample lies on. Only the caller's thread may cut such a sample."""
+    return item.device if isinstance(item, Volume | Patch | Unread) else device_of(item)
+
+
 @contextmanager
 def named_volume(
     number: int, item: Any, max_memory: int | str | None
 ) -> Iterator[tuple[str, Volume]]:
-    """Read the item if it is a file. An error in reading it, or in the block, names it."""
+    """Read the item if it is a file. The block runs on its device, and any error names it."""
     name = f"sample {number}"
     try:
         if isinstance(item, str | os.PathLike):
@@ -63,7 +73,9 @@ def named_volume(
         elif isinstance(item, Unread):
             name = item.name
             item = item.load(max_memory)
-        yield name, item if isinstance(item, Volume) else Volume(item)
+        volume = item if isinstance(item, Volume) else Volume(item)
+        with using_device(volume.device):
+            yield name, volume
     except TypeError as error:
         raise TypeError(f"{name}: {error}") from None
     except ValueError as error:
@@ -76,7 +88,8 @@ def samples_of(items: list[Any], pipeline: Pipeline) -> Iterator[Sample | EmptyR
 
     def prepare(numbered: tuple[int, Any]) -> Sample | EmptyRegion:
         if isinstance(patch := numbered[1], Patch):
-            return patch.sample(pipeline.cutter, pipeline.grey_scale)
+            with using_device(patch.device):
+                return patch.sample(pipeline.cutter, pipeline.grey_scale)
         try:
             with named_volume(*numbered, pipeline.max_memory) as (name, volume):
                 return pipeline.cutter.whole(volume, name)
@@ -85,4 +98,10 @@ def samples_of(items: list[Any], pipeline: Pipeline) -> Iterator[Sample | EmptyR
 
     files = any(isinstance(item, str | os.PathLike | Unread) for item in items)
     readers = min(free_threads(), MOST_READERS) if files else 1
-    return threaded_map(prepare, enumerate(items), readers, pool="read")
+    return threaded_map(
+        prepare,
+        enumerate(items),
+        readers,
+        "read",
+        lambda numbered: device_of_item(numbered[1]) is not None,
+    )

@@ -11,7 +11,8 @@ from gpuvoltex import backends
 from gpuvoltex.backends.protocol import Backend
 from gpuvoltex.core.arrays import Array, working_dtype
 from gpuvoltex.core.checks import grey_scale
-from gpuvoltex.core.errors import SampleError
+from gpuvoltex.core.devices import using_device, wait_for
+from gpuvoltex.core.errors import BackendError, SampleError
 from gpuvoltex.descriptors.recipes import Recipe
 from gpuvoltex.preprocess.cutting import Cutter, Preprocessing
 from gpuvoltex.preprocess.patches import Scan
@@ -22,8 +23,6 @@ from gpuvoltex.texture.batch import Batch
 from gpuvoltex.texture.features import Family
 from gpuvoltex.texture.levels import CROWDED, crowded
 from gpuvoltex.texture.stack import Stack
-
-_LEAST_ROOM = 2**10
 
 
 @dataclass(frozen=True)
@@ -52,7 +51,8 @@ class Pipeline:
         self.families = recipe.parts() if families is None else families
         self.grey_scale = grey_scale(recipe.value_range, recipe.percentiles)
         self.backend = backends.select(recipe.backend, recipe.max_memory)
-        self.max_memory = recipe.max_memory
+        self.max_memory, self._requested = recipe.max_memory, recipe.backend
+        self._backends: dict[int | None, Backend] = {None: self.backend}
         z, y, x = np.max([(0, 0, 0), *(family.margin for family in self.families)], axis=0).tolist()
         preprocessing = Preprocessing(
             Resampling.checked(recipe.resample, recipe.interpolation),
@@ -62,28 +62,50 @@ class Pipeline:
         self.cutter = Cutter((z, y, x), all(part.local for part in self.families), preprocessing)
         self._binning = next((f.binning for f in reversed(self.families) if f.binning), None)
 
+    def _backend_on(self, device: int | None) -> Backend:
+        """The backend for data on this GPU, or on the host."""
+        if device not in self._backends:
+            with using_device(device):
+                self._backends[device] = backends.select(self._requested, self.max_memory)
+        return self._backends[device]
+
+    def _fall_back(self, failure: BackendError, device: int | None) -> Backend:
+        self._backends[device] = backends.fallback(failure, self._requested, self.max_memory)
+        return self._backends[device]
+
     def scale_of(self, scan: Scan) -> tuple[tuple[float, float], list[str]]:
         """The grey scale for all of a scan's patches, and any caution about it."""
-        stack = _stack([scan.whole], self.backend)
-        batch = Batch.checked(stack, stack.survey(), *self.grey_scale)
-        suspect = self._binning and crowded(batch, self._binning)[0]
+        device = scan.whole.device
+        wait_for(device)
+        try:
+            with using_device(device):
+                stack = _stack([scan.whole], self._backend_on(device))
+                batch = Batch.checked(stack, stack.survey(), *self.grey_scale)
+                suspect = self._binning and crowded(batch, self._binning)[0]
+        except BackendError as failure:
+            self._fall_back(failure, device)
+            return self.scale_of(scan)
         return (float(batch.low[0]), float(batch.high[0])), [CROWDED] if suspect else []
 
     def describe(self, samples: Iterable[Sample | SampleError]) -> Iterator[Outcome]:
         """One outcome for each sample, in order; an error passes through."""
         waiting: dict[int, Outcome] = {}
         due = 0
-        # A large volume keeps every thread busy with its own slabs, and two may not fit.
-        for large, batches in groupby(self._batches(samples), self._is_large):
-            for outcomes in (map if large else self.backend.overlap)(self._run_numbered, batches):
+        for (backend, large), batches in groupby(self._batches(samples), self._placement):
+            # A large volume keeps every thread busy with its own slabs, and two may not fit.
+            for outcomes in (map if large else backend.overlap)(self._run_numbered, batches):
                 waiting.update(outcomes)
                 while due in waiting:
                     yield waiting.pop(due)
                     due += 1
 
-    def _is_large(self, batch: Numbered) -> bool:
-        first = batch[0][1]
-        return isinstance(first, Sample) and first.values.size > self.backend.slab_voxels
+    def _placement(self, batch: Numbered) -> tuple[Backend, bool]:
+        """The batch's backend, and whether it is too large to share it with another."""
+        if not isinstance(first := batch[0][1], Sample):
+            return self._backend_on(None), False
+        wait_for(first.device)  # The caller's stream may still be writing the batch's inputs.
+        backend = self._backend_on(first.device)
+        return backend, first.values.size > backend.slab_voxels
 
     def _batches(self, samples: Iterable[Sample | SampleError]) -> Iterator[Numbered]:
         """Take samples until they would fill a batch, then hand on those of each shape."""
@@ -106,6 +128,7 @@ class Pipeline:
                 sample.outline is None,
                 sample.patch is None,
                 sample.source,
+                sample.device,
             )
             groups.setdefault(kind, []).append((number, sample))
             voxels, count = voxels + size, count + 1
@@ -113,7 +136,9 @@ class Pipeline:
 
     def _run_numbered(self, batch: Numbered) -> list[tuple[int, Outcome]]:
         samples = [sample for _, sample in batch if isinstance(sample, Sample)]
-        outcomes = iter(self._run(samples, self.backend) if samples else ())
+        device = samples[0].device if samples else None
+        with using_device(device):
+            outcomes = iter(self._run(samples, self._backend_on(device)) if samples else ())
         return [(n, next(outcomes) if isinstance(item, Sample) else item) for n, item in batch]
 
     def _run(self, samples: Sequence[Sample], backend: Backend) -> list[Outcome]:
@@ -123,12 +148,14 @@ class Pipeline:
         except SampleError as error:
             if len(samples) == 1:
                 return [SampleError(error.sample, error.cause)]  # With no hold on the arrays.
+        except BackendError as failure:
+            return self._run(samples, self._fall_back(failure, samples[0].device))
         except MemoryError:
-            if len(samples) == 1 and backend.room <= _LEAST_ROOM:
-                return [SampleError(samples[0].name, "there is not enough memory to describe it")]
+            pass  # Leaving this block lets go of the arrays.
         if len(samples) == 1:
-            smaller = min(backend.slab_voxels, samples[0].values.size) // 8
-            return self._run(samples, backend.within(max(smaller, _LEAST_ROOM)))
+            if smaller := backends.smaller(backend, samples[0].values.size):
+                return self._run(samples, smaller)
+            return [SampleError(samples[0].name, "there is not enough memory to describe it")]
         half = len(samples) // 2
         return self._run(samples[:half], backend) + self._run(samples[half:], backend)
 
@@ -137,10 +164,12 @@ class Pipeline:
         survey = stack.survey()
         if survey.nans.any() and survey.voxels.all() and not survey.infinities.any():
             del stack
-            return [
-                self._run([self.cutter.without_nan(sample) if nans else sample], backend)[0]
+            known = [
+                self.cutter.without_nan(sample) if nans else sample
                 for sample, nans in zip(samples, survey.nans, strict=True)
             ]
+            wait_for(samples[0].device)  # The caller's thread reads their masks too.
+            return [self._run([sample], backend)[0] for sample in known]
         value_range, percentiles = self.grey_scale
         of_scans = [sample.patch.grey_scale for sample in samples if sample.patch]
         batch = Batch.checked(stack, survey, value_range, percentiles, of_scans)

@@ -156,6 +156,10 @@ class Patch:
     unplaced: Sample
     grey_scales: Mapping[Hashable, tuple[float, float]]
 
+    @property
+    def device(self) -> int | None:
+        return self.unplaced.device
+
     def sample(self, cutter: Cutter, settings: Hashable) -> Sample:
         placing = Placing(self.unplaced.corner, self.grey_scales[settings])
         return cutter.tightened(replace(self.unplaced, patch=placing))

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from gpuvoltex.core import paging
 from gpuvoltex.core.arrays import Array, beside, check_sides, on_device, to_host
 from gpuvoltex.core.checks import choice, real_number
+from gpuvoltex.core.denormals import as_float64
 from gpuvoltex.core.memory import physical_memory
 from gpuvoltex.core.regions import Box, grown_box, whole_box
 from gpuvoltex.core.slabs import relative, split
@@ -173,8 +174,8 @@ def _nearest(values: Array, places: NDArray[np.float64], axis: int) -> Array:
 
 def linear(values: Array, places: NDArray[np.float64], axis: int) -> Array:
     """As a step from one neighbour towards the other, so that a plateau stays exactly flat."""
-    before = _taken(values, np.floor(places), axis).astype(np.float64, copy=False)
-    result = _taken(values, np.ceil(places), axis).astype(np.float64, copy=False)
+    before = as_float64(_taken(values, np.floor(places), axis))
+    result = as_float64(_taken(values, np.ceil(places), axis))
     result -= before
     result *= beside(values, _across(places % 1, axis))
     result += before

@@ -8,6 +8,7 @@ import numpy as np
 
 from gpuvoltex.core.arrays import Array, beside
 from gpuvoltex.core.checks import interval, real_number
+from gpuvoltex.core.denormals import as_float64, comparable
 from gpuvoltex.core.paging import sweep, voxelwise
 from gpuvoltex.texture.batch import INFINITE
 
@@ -44,7 +45,7 @@ class Resegmentation:
             return region
         count, mean, squares = 0, 0.0, 0.0
         for planes in sweep(values, region):  # Chan's merging of the pieces' means and squares.
-            if len(part := values[planes][region[planes]].astype(np.float64)):
+            if len(part := as_float64(values[planes][region[planes]])):
                 with np.errstate(invalid="ignore"):
                     own_mean = float(part.sum()) / len(part)
                     part -= own_mean
@@ -61,6 +62,7 @@ class Resegmentation:
 
 def _within(values: Array, region: Array, low: float, high: float) -> Array:
     def kept(some: Array, inside: Array) -> Array:
+        some = comparable(some)
         # NumPy's own scalars, or the bounds would be rounded to the values' type.
         return beside(some, inside) & (some >= np.float64(low)) & (some <= np.float64(high))
 

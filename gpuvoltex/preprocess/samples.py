@@ -9,6 +9,7 @@ import numpy as np
 
 from gpuvoltex.backends.protocol import Backend
 from gpuvoltex.core.arrays import Array, to_host
+from gpuvoltex.core.devices import device_of, using_device
 from gpuvoltex.core.paging import sweep
 from gpuvoltex.core.regions import Box
 from gpuvoltex.preprocess.spacing import Spacing
@@ -74,13 +75,19 @@ class Sample:
     """Which of the source's labels the mask is; None for all of them."""
     patch: Placing | None = None
 
+    @property
+    def device(self) -> int | None:
+        """The GPU that holds its values, or else its mask."""
+        return device_of(self.values, self.mask)
+
     def centroid(self) -> tuple[float, ...]:
         """The mean (z, y, x) index of the region's voxels in the whole volume."""
         means = [(span.stop - span.start - 1) / 2 for span in self.core]
         if self.mask is not None:
             inside = self.mask[self.core]
-            planes = np.concatenate([to_host(inside[z].sum(axis=(1, 2))) for z in sweep(inside)])
-            shadow: Any = sum(to_host(inside[z].sum(axis=0)) for z in sweep(inside))
+            with using_device(self.device):
+                planes = np.concatenate([to_host(inside[z].sum((1, 2))) for z in sweep(inside)])
+                shadow: Any = sum(to_host(inside[z].sum(axis=0)) for z in sweep(inside))
             profiles = planes, shadow.sum(axis=1), shadow.sum(axis=0)
             means = [float(row @ np.arange(len(row)) / row.sum()) for row in profiles]
         places = zip(self.corner, self.core, means, strict=True)

@@ -9,7 +9,7 @@ import numpy as np
 from gpuvoltex.core.arrays import Array, as_array, check_sides, to_host
 from gpuvoltex.core.checks import one_or_more, whole_number
 from gpuvoltex.core.paging import plane_major, sweep, voxelwise
-from gpuvoltex.core.regions import Box, as_labels, bounding_box, label_boxes, whole_box
+from gpuvoltex.core.regions import Box, as_labels, bounding_box, label_boxes, mask_for, whole_box
 from gpuvoltex.core.volume import Volume
 from gpuvoltex.preprocess.samples import Sample
 from gpuvoltex.preprocess.spacing import voxel_size
@@ -22,7 +22,7 @@ def checked(volume: Volume, name: str) -> tuple[Sample, Array | None]:
     if values.ndim not in (2, 3):
         raise ValueError(f"a volume has the axes (z, y, x), but this has the shape {values.shape}")
     check_sides(values.shape, "the volume")
-    labels = None if volume.mask is None else as_labels(volume.mask, values.shape)
+    labels = None if volume.mask is None else as_labels(mask_for(values, volume.mask), values.shape)
     if isinstance(volume.array, np.ma.MaskedArray):
         known = ~np.ma.getmaskarray(volume.array)
         labels = known if labels is None else to_host(labels) * known

@@ -5,8 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from gpuvoltex import backends
-from gpuvoltex.core.arrays import Array, as_array, beside, namespace, to_host
+from gpuvoltex.core.arrays import Array, as_array, to_host
 from gpuvoltex.core.checks import real_number, whole_number, whole_numbers
 from gpuvoltex.core.constants import (
     DEFAULT_DISTANCES,
@@ -15,6 +14,7 @@ from gpuvoltex.core.constants import (
     MAX_LEVELS,
     OUTSIDE,
 )
+from gpuvoltex.core.denormals import as_float32, scale_in_place
 from gpuvoltex.core.directions import DIRECTIONS, Offset, offsets_at, opposite
 from gpuvoltex.texture import denoising
 from gpuvoltex.texture.batch import INFINITE, Batch
@@ -182,17 +182,22 @@ def haralick(counts: Array, *, backend: str = "auto") -> Array:
     >>> haralick(np.array([[1, 1], [1, 1]]))[:4]  # energy, entropy, correlation, contrast
     array([0.25, 2.  , 0.  , 0.5 ])
     """
-    chosen, matrices = backends.select(backend), as_array(counts, "counts")
-    if matrices.ndim < 2 or matrices.shape[-1] != matrices.shape[-2]:
-        raise ValueError(f"counts must have the shape (..., levels, levels), not {matrices.shape}")
-    whole_number("the number of levels", matrices.shape[-1], most=MAX_LEVELS)
-    if not matrices.size:
-        return namespace(matrices).empty((*matrices.shape[:-2], len(HARALICK)), np.float64)
-    if not 0 <= float(matrices.min()) <= float(matrices.max()) < 1e300:
-        raise ValueError("counts must be finite, and none negative")
-    matrices = chosen.asarray(matrices, np.int64 if matrices.dtype == np.int64 else np.float64)
-    measures = measures_of(chosen, matrices, mcc=True)
-    return beside(counts, measures)
+    shape = as_array(counts, "counts").shape
+    if len(shape) < 2 or shape[-1] != shape[-2]:
+        raise ValueError(f"counts must have the shape (..., levels, levels), not {shape}")
+    whole_number("the number of levels", shape[-1], most=MAX_LEVELS)
+    operands = Operands(counts, None, backend, "matrix", ndim=2)
+
+    def run(stack: Stack) -> list[Piece]:
+        survey = stack.survey()
+        if survey.nans.any() or not 0 <= survey.least.min() <= survey.greatest.max() < 1e300:
+            raise ValueError("counts must be finite, and none negative")
+        dtype = np.int64 if stack.values.dtype == np.int64 else np.float64
+        matrices = stack.backend.asarray(stack.values[:, 0], dtype)
+        return [(_ALL, [measures_of(stack.backend, matrices, mcc=True)])]
+
+    (measures,) = operands.apply(run, [((len(HARALICK),), np.float64)])
+    return measures.reshape(*shape[:-2], len(HARALICK))
 
 
 def gradient(volume: Array, *, backend: str = "auto") -> tuple[Array, Array, Array]:
@@ -227,7 +232,7 @@ def gradient(volume: Array, *, backend: str = "auto") -> tuple[Array, Array, Arr
 
         def in_units(planes: slice) -> Piece:
             magnitude, *angles = gradient_in(batch, planes)
-            magnitude *= span
+            scale_in_place(magnitude, span)
             return planes, [magnitude, *angles]
 
         return batch.backend.map(in_units, batch.slabs(span=batch.core[0]))
@@ -282,13 +287,12 @@ def bm3d(
         )
         batch = Batch.checked(stack, survey)
         if sigma == 0:
-            return [(_ALL, [batch.values_in(_ALL).astype(np.float32)])]
+            return [(_ALL, [as_float32(batch.values_in(_ALL))])]
         span = batch.high - batch.low
         with np.errstate(divide="ignore", over="ignore"):
             sigmas = sigma / span
         denoised = denoise(batch.backend, batch.unit(_ALL)[:, 0], sigmas)[:, None]
-        denoised *= _per_item(batch, span)
-        denoised += _per_item(batch, batch.low)
+        scale_in_place(denoised, _per_item(batch, span), _per_item(batch, batch.low))
         return [(_ALL, [denoised])]
 
     shape = operands.values.shape[1:]

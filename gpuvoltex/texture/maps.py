@@ -92,15 +92,18 @@ def texture_maps(
         return tracked(backend.map(mapped, slabs), len(slabs), "Mapping", shown)
 
     count, *shape = operands.values.shape
+
+    def on_disk() -> list[Array]:
+        pieces = run(operands.stack(slice(0, 1)))
+        tiles = ((z.start, 0, [to_host(one[0]) for one in some]) for z, some in pieces)
+        return spool_several(shape, tiles)
+
     if (
         count == 1
         and not on_device(operands.values)
         and stays_on_disk(shape, len(names), max_memory)
     ):
-        pieces = run(operands.stack(slice(0, 1)))
-        maps = spool_several(
-            shape, ((z.start, 0, [to_host(m[0]) for m in some]) for z, some in pieces)
-        )
+        maps = operands.run(on_disk)
     else:
         maps = operands.apply(run, [(tuple(shape), np.float32)] * len(names), _EFFORT)
     quantizer.warn()

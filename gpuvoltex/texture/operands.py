@@ -3,20 +3,23 @@
 import math
 import os
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
 from gpuvoltex import backends
 from gpuvoltex.core.arrays import Array, as_array, beside, check_sides, namespace, to_host
+from gpuvoltex.core.devices import device_of, using_device, wait_for
+from gpuvoltex.core.errors import BackendError
 from gpuvoltex.core.paging import voxelwise
-from gpuvoltex.core.regions import as_labels, whole_box
+from gpuvoltex.core.regions import as_labels, mask_for, whole_box
 from gpuvoltex.core.slabs import split
 from gpuvoltex.core.volume import Volume
 from gpuvoltex.texture.stack import Stack
 
 Piece = tuple[slice, Sequence[Array]]
 """Where along an output's second axis some results go, and one result for each output."""
+Result = TypeVar("Result")
 
 
 class Operands:
@@ -31,7 +34,12 @@ class Operands:
         ndim: int = 3,
         max_memory: int | str | None = None,
     ) -> None:
-        self.backend = backends.select(backend, max_memory)
+        self._device, self._request = device_of(data, mask), (backend, max_memory)
+        with using_device(self._device):
+            self.backend = backends.select(backend, max_memory)
+            self._take(data, mask, noun, ndim)
+
+    def _take(self, data: Any, mask: Any, noun: str, ndim: int) -> None:
         if isinstance(data, Volume | str | os.PathLike):
             raise TypeError(
                 f"the {noun} must be an array: pass the .array (and .mask) of what read gives"
@@ -44,7 +52,7 @@ class Operands:
         sides = (1, *self.shape[-ndim:])[-3:]
         check_sides(sides, f"the {noun}")
         self.values = array.reshape(math.prod(self.leading), *sides)
-        self._noun, self._xp = noun, namespace(array)
+        self._noun = noun
         self._mask = None if mask is None else self._region(mask, sides)
         if isinstance(data, np.ma.MaskedArray):
             known = ~np.ma.getmaskarray(data).reshape(self.values.shape)
@@ -52,8 +60,8 @@ class Operands:
 
     def _region(self, mask: Any, sides: tuple[int, ...]) -> Array:
         """One mask may serve the whole batch."""
-        item = self.shape[len(self.leading) :]
-        labels = as_labels(mask, item if as_array(mask, "the mask").shape == item else self.shape)
+        item, mask = self.shape[len(self.leading) :], mask_for(self.values, mask)
+        labels = as_labels(mask, item if mask.shape == item else self.shape)
         if labels.dtype != bool:
             labels = voxelwise(lambda part: part != 0, labels) if labels.ndim == 3 else labels != 0
         region = labels.reshape(-1, *sides)
@@ -76,6 +84,24 @@ class Operands:
         names = _Names(self._name, range(items.start, items.stop))
         return Stack(self.backend, names, values, mask, whole_box(values.shape[1:]))
 
+    def run(self, work: Callable[[], Result]) -> Result:
+        """Do `work` where the data lies, and again if `backend` has to change.
+
+        It gets smaller when memory runs out, and under "auto" becomes the CPU if the GPU fails.
+        """
+        with using_device(self._device):
+            while True:
+                if self.backend.xp is np:
+                    wait_for(self._device)  # Its threads will fetch the data.
+                try:
+                    return work()
+                except BackendError as failure:
+                    self.backend = backends.fallback(failure, *self._request)
+                except MemoryError:
+                    if not (smaller := backends.smaller(self.backend, self.values.size)):
+                        raise
+                    self.backend = smaller
+
     def apply(
         self,
         function: Callable[[Stack], Iterable[Piece]],
@@ -86,12 +112,24 @@ class Operands:
 
         `outputs` gives each output's shape for one item, and its type.
         """
+        return [
+            beside(self.values, part)
+            for part in self.run(lambda: self._gather(function, outputs, effort))
+        ]
+
+    def _gather(
+        self,
+        function: Callable[[Stack], Iterable[Piece]],
+        outputs: Sequence[tuple[tuple[int, ...], Any]],
+        effort: int,
+    ) -> list[Array]:
         count, backend = len(self.values), self.backend
         voxels = math.prod(self.values.shape[1:])
         size = max(voxels, *(math.prod(shape) for shape, _ in outputs))
         ways = backend.ways() if effort * count * voxels >= backend.batch_voxels else 1
         runs = split(slice(0, count), backend.batch_voxels // size, ways)
-        results = [self._xp.empty((count, *shape), dtype) for shape, dtype in outputs]
+        xp = np if backend.xp is np else namespace(self.values)
+        results = [xp.empty((count, *shape), dtype) for shape, dtype in outputs]
 
         def fill(items: slice) -> None:
             for place, parts in function(self.stack(items)):

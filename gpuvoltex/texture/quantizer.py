@@ -25,16 +25,16 @@ class Quantizer:
     ) -> None:
         self._range, self._percentiles = grey_scale(value_range, percentiles)
         self._binning = Binning.checked(levels, bin_width, self._range[0] if self._range else None)
-        self._crowded: list[str] = []
+        self._crowded: dict[str, None] = {}  # A stack may be worked on twice.
 
     def binned(self, stack: Stack) -> tuple[Batch, Bins]:
         batch = Batch.checked(stack, stack.survey(), self._range, self._percentiles)
         bins = self._binning.bins(batch)
         suspects = np.flatnonzero(crowded(batch, self._binning)).tolist()
-        self._crowded.extend(batch.names[n] for n in suspects)
+        self._crowded.update((batch.names[n], None) for n in suspects)
         return batch, bins
 
     def warn(self) -> None:
         """The warning points at the array function's caller."""
         if self._crowded:
-            warnings.warn(f"{listed(self._crowded)}: {CROWDED}", TextureWarning, stacklevel=3)
+            warnings.warn(f"{listed(list(self._crowded))}: {CROWDED}", TextureWarning, stacklevel=3)

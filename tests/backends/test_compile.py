@@ -1,12 +1,14 @@
 """NVRTC builds every specialisation of every kernel, with no driver, no warning and no spill."""
 
 import re
-from pathlib import Path
 
 import numpy as np
 import pytest
 
-from gpuvoltex.backends.cuda import launch, programs
+pytest.importorskip("cupy")
+
+from gpuvoltex.backends import known_answers
+from gpuvoltex.backends.cuda import launch, programs, sources
 from gpuvoltex.core.bm3d_profiles import PROFILES
 
 PROGRAMS = {
@@ -40,7 +42,7 @@ def build(source, architecture):
     log = b" " * nvrtc.nvrtcGetProgramLogSize(program)[1]
     nvrtc.nvrtcGetProgramLog(program, log)
     assert status == nvrtc.nvrtcResult.NVRTC_SUCCESS, log.decode()
-    assert nvrtc.nvrtcGetCUBINSize(program)[1] > 0
+    assert nvrtc.nvrtcGetCUBINSize(program)[1] > 0 or architecture.startswith("compute")
     ptx = b" " * nvrtc.nvrtcGetPTXSize(program)[1]
     nvrtc.nvrtcGetPTX(program, ptx)
     return log.decode(), ptx.decode()
@@ -51,11 +53,34 @@ def build(source, architecture):
 def test_it_builds_cleanly(name, architecture):
     log, ptx = build(PROGRAMS[name].source, architecture)
     assert "warning" not in log
+    simulated = build(PROGRAMS[name].source, architecture.replace("sm", "compute"))[1]
+    assert ptx == simulated, "the simulated GPU runs other PTX than a real one is built from"
     assert set(re.findall(r"(\d+) bytes stack frame", log)) == {"0"}, "an array left the registers"
     # Any other atomic in shared memory is a compare-and-swap loop.
     assert set(re.findall(r"(?:atom|red)\.shared\.(\S+)", ptx)) <= {"add.u32"}
 
 
 def test_every_kernel_file_is_built():
-    files = {path.name for path in (Path(__file__).parents[2] / "kernels").glob("*.cu")}
+    files = {path.name for path in sources.FOLDER.glob("*.cu")}
     assert {program.file for program in PROGRAMS.values()} == files
+
+
+def test_every_program_has_known_answers():
+    cases = {program.case for name, program in PROGRAMS.items() if name != "probe"}
+    assert cases == set(known_answers.CASES)
+
+
+def unsafe_unrolling(source):
+    """NVRTC loses a loop's remainder unless the factor is a power of two, and so a literal."""
+    code = re.sub(r"//.*", "", source)
+    factors = re.findall(r"(?:#\s*pragma|_Pragma\s*\(\s*\")\s*unroll\b([^\n\"]*)", code)
+    safe = {"", *(str(2**power) for power in range(10))}
+    return [factor.strip() for factor in factors if factor.strip("() \t") not in safe]
+
+
+def test_every_unroll_factor_is_a_power_of_two():
+    assert not [
+        found for path in sources.FOLDER.iterdir() for found in unsafe_unrolling(path.read_text())
+    ]
+    examples = '#pragma unroll\n#pragma unroll 4 // 3\n# pragma unroll 6\n_Pragma("unroll N")'
+    assert unsafe_unrolling(examples) == ["6", "N"]

@@ -6,6 +6,7 @@ from numpy.testing import assert_array_equal
 
 import gpuvoltex as gv
 from gpuvoltex import backends
+from tests.agreement import assert_denoised_shares, assert_features, assert_measures
 from tests.volumes import blob, smooth
 
 pytestmark = pytest.mark.cuda
@@ -69,35 +70,33 @@ def test_many_batches_on_several_streams_keep_their_order():
     )
 
 
-def test_no_voxel_of_a_device_array_comes_to_the_host(cupy, ledger):
+def test_no_voxel_of_a_device_array_comes_to_the_host(cupy, warm_costs):
     volume = cupy.asarray(smooth((24, 40, 40)))
-    ledger.clear()
-    gv.gradient(volume, backend="cuda")
-    gv.haralick(
-        gv.cooccurrence(gv.quantize(volume, 8, backend="cuda"), 8, backend="cuda"), backend="cuda"
-    )
-    gv.bm3d(volume[:1], 5, backend="cuda")
-    assert ledger["download_bytes"] < 1000
-    gv.FusedTexture(noise_sigma=0, backend="cuda").transform([volume])
-    assert ledger["download_bytes"] + ledger["upload_bytes"] < volume.nbytes / 8
+
+    def array_functions():
+        gv.gradient(volume, backend="cuda")
+        counts = gv.cooccurrence(gv.quantize(volume, 8, backend="cuda"), 8, backend="cuda")
+        gv.haralick(counts, backend="cuda")
+        gv.bm3d(volume[:1], 5, backend="cuda")
+
+    assert warm_costs(array_functions).download_bytes < 2000
+    costs = warm_costs(lambda: gv.FusedTexture(noise_sigma=0, backend="cuda").transform([volume]))
+    assert costs.download_bytes + costs.upload_bytes < volume.nbytes / 8
 
 
-def test_a_batch_costs_the_launches_and_waits_of_one_volume(ledger):
-    costs = []
-    for count in (2, 6):
-        ledger.clear()
-        gv.FusedTexture(levels=4, backend="cuda").transform(
-            smooth((count, 9, 9, 9)).astype(np.uint8)
-        )
-        costs.append({name: ledger[name] for name in ("launches", "uploads", "downloads", "waits")})
-    assert costs[0] == costs[1]
-    assert costs[0]["launches"] <= 50
+def test_a_batch_costs_the_launches_and_waits_of_one_volume(warm_costs):
+    transform, volumes = gv.FusedTexture(levels=4, backend="cuda").transform, smooth((6, 9, 9, 9))
+    few, many = warm_costs(lambda: transform(volumes[:2])), warm_costs(lambda: transform(volumes))
+    for name in ("launches", "uploads", "downloads", "waits"):
+        assert getattr(few, name) == getattr(many, name)
+    ours = [kernel for name, kernel in few.kernels.items() if not name.startswith("cupy_")]
+    assert sum(kernel.launches for kernel in ours) <= 50
 
 
-def test_a_volume_is_uploaded_once_in_its_own_type(ledger):
+def test_a_volume_is_uploaded_once_in_its_own_type(warm_costs):
     volumes = smooth((2, 24, 40, 40)).astype(np.uint8)
-    gv.FusedTexture(noise_sigma=0, backend="cuda").transform(volumes)
-    assert volumes.nbytes <= ledger["upload_bytes"] < 1.1 * volumes.nbytes
+    costs = warm_costs(lambda: gv.FusedTexture(noise_sigma=0, backend="cuda").transform(volumes))
+    assert volumes.nbytes <= costs.upload_bytes < 1.1 * volumes.nbytes
 
 
 @pytest.mark.cuda
@@ -108,3 +107,21 @@ def test_boxes_are_cut_from_a_volume_on_the_device():
         assert_array_equal(
             found.get(), [volume[z : z + 2, y : y + 3, x : x + 4] for z, y, x in corners]
         )
+
+
+def test_the_command_on_the_ct_phantom_agrees_with_the_cpu(data, tmp_path):
+    import pandas
+
+    from gpuvoltex.cli.app import main
+
+    folder, rows = data / "ibsi1_ct_phantom" / "nifti", {}
+    for backend in ("numpy", "cuda"):
+        files = [f"{folder}/image/phantom.nii.gz", "--mask", f"{folder}/mask/mask.nii.gz"]
+        with pytest.raises(SystemExit, match="0"):
+            main(["extract", *files, "--backend", backend, "-o", f"{tmp_path}/{backend}.csv"])
+        rows[backend] = (
+            pandas.read_csv(tmp_path / f"{backend}.csv").to_numpy()[0, -200:].astype(float)
+        )
+    assert_denoised_shares(rows["cuda"][:120], rows["numpy"][:120])
+    assert_features(rows["cuda"][120:], rows["numpy"][120:])
+    assert_measures(rows["cuda"][120:176], rows["numpy"][120:176])

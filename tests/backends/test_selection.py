@@ -2,6 +2,7 @@ import multiprocessing
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import pytest
 from numpy.testing import assert_array_equal
@@ -53,17 +54,17 @@ def test_a_failed_test_kernel_names_the_fix(monkeypatch):
     assert ".[cuda12]" in found.reason
 
 
-def _describe(seed, backend="numpy"):
-    side = 52 if backend == "numpy" else 10
+def _describe(seed, backend="numpy", side=52):
     return gv.FusedTexture(noise_sigma=0, backend=backend).transform(
-        [smooth((side,) * 3, seed)] * (5 if backend == "numpy" else 1)
+        [smooth((side,) * 3, seed)] * 5
     )
 
 
-def test_concurrent_callers_get_the_same_results(backend):
+def test_concurrent_callers_get_the_same_results(backend, simulated):
+    describe = partial(_describe, backend=backend, side=10 if simulated else 52)
     with ThreadPoolExecutor(4) as pool:
-        found = list(pool.map(_describe, range(4), [backend] * 4))
-    assert_array_equal(found, [_describe(seed, backend) for seed in range(4)])
+        found = list(pool.map(describe, range(4)))
+    assert_array_equal(found, list(map(describe, range(4))))
 
 
 @pytest.mark.filterwarnings("ignore:.*fork")

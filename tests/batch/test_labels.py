@@ -96,13 +96,14 @@ def test_on_a_gpu(resident, cupy):
 
 
 @pytest.mark.cuda
-def test_the_volume_goes_to_the_gpu_once_and_its_labels_share_launches(ledger):
+def test_the_volume_goes_to_the_gpu_once_and_its_labels_share_launches(warm_costs):
     z, y, x = np.indices((6, 30, 30))
     labels = (1 + z // 3 * 100 + y // 3 * 10 + x // 3).astype(np.uint8)
     volume = np.random.default_rng(0).random(labels.shape)
-    gv.extract(gv.Volume(volume, labels), gv.IBSITexture(families="histogram", backend="cuda"))
-    assert ledger["launches of survey"] == 1
-    assert ledger["upload_bytes"] < 1.6 * (volume.nbytes + labels.nbytes)
+    descriptor = gv.IBSITexture(families="histogram", backend="cuda")
+    costs = warm_costs(lambda: gv.extract(gv.Volume(volume, labels), descriptor))
+    assert costs.kernels["survey"].launches == 1
+    assert costs.upload_bytes < 1.6 * (volume.nbytes + labels.nbytes)
 
 
 def test_scans_of_small_labels_do_not_pile_up(threads):

@@ -88,7 +88,7 @@ def test_a_volume_on_disk_gives_the_same_bits(tmp_path, monkeypatch):
 
 
 @pytest.mark.cuda
-def test_a_volume_on_the_device_is_preprocessed_there(cupy, ledger):
+def test_a_volume_on_the_device_is_preprocessed_there(cupy, warm_costs):
     settings = {"resample": 1.4, "round_values": True, "resegment": (20, 100), "outliers": 2}
     descriptor = gv.GLCM3D(levels=4, distances=[1], **settings)
     expected = descriptor.transform([gv.Volume(VOLUME, MASK, (1, 1, 1))])
@@ -96,7 +96,7 @@ def test_a_volume_on_the_device_is_preprocessed_there(cupy, ledger):
     assert_allclose(
         descriptor.set_params(backend="cuda").transform([on_device]), expected, atol=1e-6
     )
-    assert ledger["download_bytes"] < VOLUME.size
+    assert warm_costs(lambda: descriptor.transform([on_device])).download_bytes < VOLUME.size
 
 
 @pytest.mark.parametrize(

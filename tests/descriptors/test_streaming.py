@@ -24,7 +24,7 @@ def small_pieces(monkeypatch):
 @pytest.mark.parametrize("masked", [False, True])
 def test_slabs_give_the_same_bits(backend, masked):
     sample = [gv.Volume(smooth(SHAPE), blob(SHAPE) if masked else None)]
-    settings = {"backend": backend, "noise_sigma": 18 * (backend == "numpy"), "distances": (1, 3)}
+    settings = {"backend": backend, "distances": (1, 3)}
     whole = gv.FusedTexture(**settings).transform(sample)
     assert_array_equal(gv.FusedTexture(**settings, max_memory=LITTLE).transform(sample), whole)
 

@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import gpuvoltex as gv
 from tests import oracles
-from tests.agreement import assert_features, assert_measures
+from tests.agreement import assert_denoised_shares, assert_features, assert_measures
 from tests.volumes import DTYPES, awkward_views, blob, formula, random_case, smooth
 
 quietly = pytest.mark.filterwarnings("ignore::gpuvoltex.TextureWarning")
@@ -48,7 +48,7 @@ def test_released_values_do_not_move(backend, profile):
     pinned = np.array(json.loads(Path(__file__).with_name("pinned.json").read_text())[profile])
     volume = formula()[:16, :18, :20] // 2 + np.random.RandomState(0).randint(0, 60, (16, 18, 20))
     found = gv.FusedTexture(profile=profile, backend=backend).transform([volume])[0]
-    assert_allclose(found[:120], pinned[:120], rtol=0, atol=0.003)
+    assert_denoised_shares(found[:120], pinned[:120])
     assert abs(found - pinned)[:120].mean() < 1e-4
     _assert_fused(np.r_[pinned[:120], found[120:]], pinned)
 
@@ -57,7 +57,7 @@ def test_released_values_do_not_move(backend, profile):
 def test_the_backends_agree_on_denoised_mr(brain):
     crop = brain[4:26, 40:70, 40:70]
     cpu, gpu = (gv.FusedTexture(backend=name).transform([crop])[0] for name in ("numpy", "cuda"))
-    assert_allclose(gpu[:120], cpu[:120], rtol=0, atol=0.003)
+    assert_denoised_shares(gpu[:120], cpu[:120])
     assert_features(gpu[120:], cpu[120:])
 
 
@@ -66,7 +66,8 @@ def test_denoising_sees_the_box_grown_by_8_on_a_scale_of_255():
     mask = np.zeros(volume.shape, bool)
     mask[10:22, 3:20, 15:28] = blob((12, 17, 13))
     found = gv.BM3DELBP3D().transform([gv.Volume(volume, mask)])[0]
-    assert_features(found, oracles.elbp(volume, mask, denoise=lambda u: gv.bm3d(255 * u, 18) / 255))
+    expected = oracles.elbp(volume, mask, denoise=lambda u: gv.bm3d(255 * u, 18) / 255)
+    assert_denoised_shares(found, expected)
     assert abs(found - oracles.elbp(volume, mask)).max() > 0.02
 
 

@@ -37,8 +37,7 @@ def assert_oracle(volume, mask, count, radius, backend, names=gv.HARALICK):
 @pytest.mark.parametrize("seed", range(10))
 def test_each_window_follows_the_definitions(seed, backend):
     volume, mask = random_case(seed, most=7)
-    names = gv.HARALICK if backend == "numpy" or volume.size < 50 else gv.HARALICK[:-1]
-    assert_oracle(volume, mask, (2, 5, 32, 70)[seed % 4], 1 + seed % 3, backend, names)
+    assert_oracle(volume, mask, (2, 5, 32, 70)[seed % 4], 1 + seed % 3, backend, gv.HARALICK)
 
 
 def test_mcc_at_the_edges_of_a_mask(backend):
@@ -71,8 +70,6 @@ def test_the_largest_window_of_one_level_overflows_no_counter(backend):
     mask = np.ones((31, 31, 31), bool)
     quantized = gv.quantize(np.zeros(mask.shape), backend="numpy")
     chosen = backends.select(backend)
-    if backend == "cuda":  # The emulator is too slow for every line of such windows.
-        quantized = quantized[:, :, :4]
     sums = chosen.window_sums(chosen.asarray(quantized[None]), 1, slice(15, 16), 15, (0, 1))
     energy, entropy, directions = sums.get() if backend == "cuda" else sums
     assert_allclose(energy, directions, rtol=1e-6)
@@ -81,7 +78,7 @@ def test_the_largest_window_of_one_level_overflows_no_counter(backend):
 
 def test_batches_images_and_threads_change_no_bit(backend, threads):
     volumes = np.array([smooth((4, 5, 6), seed) * (seed + 1) for seed in range(2)])
-    names = ["entropy", "mcc"] if backend == "numpy" else ["entropy"]
+    names = ["entropy", "mcc"]
     threads(3)
     together = gv.texture_maps(volumes, names, radius=1, backend=backend)
     threads(1)

@@ -1,4 +1,4 @@
-"""The `cuda` backend, on CuPy's current device."""
+"""The `cuda` backend, on the device that is current when it is made."""
 
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -7,15 +7,17 @@ from functools import cache
 from typing import Any, ClassVar
 
 import cupy
-import cupyx
 import numpy as np
 from numpy.typing import NDArray
 
 from gpuvoltex.backends.cuda import ibsi, primitives
 from gpuvoltex.backends.protocol import Item, Result
-from gpuvoltex.backends.sizes import BYTES_PER_VOXEL, Sized
-from gpuvoltex.core.arrays import Array, on_device, working_dtype
+from gpuvoltex.backends.sizes import BYTES_PER_VOXEL, LEAST_ROOM, Sized
+from gpuvoltex.core.arrays import Array, on_device, to_host, working_dtype
+from gpuvoltex.core.denormals import as_float64
+from gpuvoltex.core.devices import device_of
 from gpuvoltex.core.threads import threaded_map
+from gpuvoltex.core.uploads import upload
 
 _STREAMS = 3
 """Batches in flight: one being gathered, one on its way over, and one in the kernels."""
@@ -35,10 +37,12 @@ class CudaBackend(Sized):
 
     @classmethod
     def for_memory(cls, host_memory: int) -> "CudaBackend":
-        device = cupy.cuda.Device().id
-        on_device = _free_at_start(device) // (2 * _STREAMS * BYTES_PER_VOXEL)
+        """Sized by what the device has free now, since other programs come and go."""
+        device = cupy.cuda.Device()
+        free = device.mem_info[0] + cupy.get_default_memory_pool().free_bytes()
+        on_device = max(free // (2 * _STREAMS * BYTES_PER_VOXEL), LEAST_ROOM)
         room = min(on_device, host_memory // _HOST_BYTES_PER_VOXEL, cls.best_slab)
-        return cls(room, min(host_memory, _free_at_start(device)), device)
+        return cls(room, min(host_memory, free), device.id)
 
     def within(self, room: int) -> "CudaBackend":
         return replace(self, room=room)
@@ -58,19 +62,13 @@ class CudaBackend(Sized):
             with cupy.cuda.Device(self.device), _stream(threading.get_ident(), self.device):
                 return function(batch)
 
-        def once_ready() -> Iterator[Item]:
-            for batch in batches:
-                # The caller's stream may still be writing this batch's inputs.
-                cupy.cuda.get_current_stream().synchronize()
-                yield batch
-
-        return threaded_map(on_own_stream, once_ready(), _STREAMS, pool="cuda")
+        return threaded_map(on_own_stream, batches, _STREAMS, pool="cuda")
 
     def asarray(self, array: Array, dtype: Any = None) -> Array:
         dtype = dtype or working_dtype(array.dtype)
-        if not on_device(array):
-            array = np.require(array, dtype, ["C", "A", "E"])
-        return cupy.asarray(array, dtype, order="C")
+        if device_of(array) != self.device:
+            return upload([to_host(array)], dtype)[0]
+        return cupy.asarray(as_float64(array) if dtype == np.float64 else array, dtype, order="C")
 
     def keep(self, array: Array) -> Array:
         kept = self.asarray(array)
@@ -80,13 +78,7 @@ class CudaBackend(Sized):
     def stack(self, volumes: Sequence[Array], dtype: Any) -> Array:
         if any(map(on_device, volumes)):
             return cupy.stack([self.asarray(volume, dtype) for volume in volumes])
-        staged = cupyx.empty_pinned((len(volumes), *volumes[0].shape), dtype)
-        for slot, volume in zip(staged, volumes, strict=True):
-            slot[...] = volume
-        batch = cupy.empty(staged.shape, dtype)
-        batch.set(staged)
-        cupy.cuda.get_current_stream().synchronize()  # `staged` is about to go back to its pool.
-        return batch
+        return upload(volumes, dtype)
 
     def cut(self, volume: Array, corners: NDArray[np.intp], shape: tuple[int, ...]) -> Array:
         if len(corners) == 1:
@@ -113,11 +105,6 @@ class CudaBackend(Sized):
     elbp = staticmethod(primitives.elbp)
     pattern_codes = staticmethod(primitives.pattern_codes)
     count_words = staticmethod(primitives.count_words)
-
-
-@cache
-def _free_at_start(device: int) -> int:
-    return int(cupy.cuda.Device(device).mem_info[0])
 
 
 @cache

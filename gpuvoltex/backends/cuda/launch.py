@@ -1,12 +1,11 @@
 """Specialising the kernel files, and launching them with arguments of the right width."""
 
-from functools import cache
-from pathlib import Path
 from typing import Any
 
 import cupy
 import numpy as np
 
+from gpuvoltex.backends.cuda import self_test, sources
 from gpuvoltex.core import bm3d_profiles, constants, directions, stencils, words
 from gpuvoltex.core.arrays import Array
 
@@ -59,25 +58,22 @@ def _definition(name: str, value: Any) -> str:
     return f"[[maybe_unused]] constexpr {c_type} {name} = {number!r};\n"
 
 
-@cache
-def _read(file: str) -> str:
-    package = Path(__file__).parents[2]
-    # A wheel holds the kernels inside the package, and a checkout beside it.
-    folder = package / "kernels" if (package / "kernels").is_dir() else package.parent / "kernels"
-    return f'#line 1 "{file}"\n' + (folder / file).read_text(encoding="utf-8")
-
-
 class Program:
-    """One kernel file, with its block size and the constants and types that specialise it."""
+    """One kernel file, with its block size and the constants and types that specialise it.
 
-    def __init__(self, file: str, threads: int, **settings: Any) -> None:
-        self.file, self.threads = file, threads
+    `case` names the known answers that a GPU must give with it before its first launch.
+    """
+
+    def __init__(self, file: str, case: str | None, threads: int, **settings: Any) -> None:
+        self.file, self.case, self.threads = file, case, threads
         definitions = {**_SHARED_CONSTANTS, "THREADS": threads, **settings}
         header = "".join(_definition(*item) for item in definitions.items())
-        self.source = header + _read("common.cuh") + _read(file)
+        self.source = header + sources.read("common.cuh") + sources.read(file)
         self._kernels: dict[str, Any] = {}
 
     def launch(self, kernel: str, blocks: int, *arguments: Any) -> None:
+        if self.case:
+            self_test.require(self.case)
         if kernel not in self._kernels:
             self._kernels[kernel] = cupy.RawKernel(self.source, kernel, options=OPTIONS)
         self._kernels[kernel]((blocks,), (self.threads,), tuple(map(_as_argument, arguments)))

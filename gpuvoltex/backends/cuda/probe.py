@@ -1,6 +1,7 @@
 """Finding out whether a kernel really launches here and, if not, what to do about it."""
 
 import atexit
+import contextlib
 import ctypes
 import os
 import shutil
@@ -15,6 +16,7 @@ _INSTALL = (
     "install CuPy for your CUDA version from gpuvoltex's folder, with"
     ' pip install ".[cuda12]" or pip install ".[cuda13]"'
 )
+USUAL_KERNEL_CACHE = "~/.cupy/kernel_cache"
 
 _started_in: int | None = None
 
@@ -25,16 +27,34 @@ class Obstacle(NamedTuple):
 
 
 def obstacle() -> Obstacle | None:
+    """What keeps the current GPU from being used."""
     if _started_in not in (None, os.getpid()):
         return Obstacle(
             'CUDA does not survive a fork; start workers with the "spawn" method', gpu_present=True
         )
-    return _first_launch()
+    if found := _first_launch():
+        return found
+    from gpuvoltex.backends.cuda import self_test
+
+    failure = self_test.failure()
+    return Obstacle(failure, gpu_present=True) if failure else None
+
+
+def run_self_test(complete: bool = True) -> Obstacle | None:
+    """Check every kernel program afresh, or else just see that the main one has been checked."""
+    if not _first_launch():
+        from gpuvoltex.backends.cuda import self_test
+
+        with contextlib.suppress(BackendError):
+            if complete:
+                self_test.run_all_afresh()
+            self_test.require("cooccurrence-shared")
+    return obstacle()
 
 
 def visible_gpus() -> list[str]:
     """Each GPU as CUDA_VISIBLE_DEVICES would name it."""
-    if found := _driver_obstacle():
+    if found := driver_obstacle():
         raise BackendError(f"there is no GPU to use: {found.reason}")
     count = ctypes.c_int()
     _driver().cuDeviceGetCount(ctypes.byref(count))
@@ -46,7 +66,7 @@ def _driver() -> ctypes.CDLL:
     return ctypes.CDLL("nvcuda.dll" if os.name == "nt" else "libcuda.so.1")
 
 
-def _driver_obstacle() -> Obstacle | None:
+def driver_obstacle() -> Obstacle | None:
     """Asks the driver itself, since CuPy may be missing, and is slow to import."""
     try:
         driver = _driver()
@@ -63,7 +83,7 @@ def _driver_obstacle() -> Obstacle | None:
 
 def find_room_for_kernels() -> None:
     """CuPy cannot even be imported if it has nowhere to keep what it compiles."""
-    usual = Path("~/.cupy/kernel_cache").expanduser()
+    usual = Path(USUAL_KERNEL_CACHE).expanduser()
     nearest = next(folder for folder in (usual, *usual.parents) if os.access(folder, os.F_OK))
     if "CUPY_CACHE_DIR" not in os.environ and not os.access(nearest, os.W_OK):
         os.environ["CUPY_CACHE_DIR"] = folder = tempfile.mkdtemp(prefix="gpuvoltex-")
@@ -73,7 +93,7 @@ def find_room_for_kernels() -> None:
 @cache
 def _first_launch() -> Obstacle | None:
     global _started_in
-    if found := _driver_obstacle():
+    if found := driver_obstacle():
         return found
     _started_in = os.getpid()
     try:

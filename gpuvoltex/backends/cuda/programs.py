@@ -21,61 +21,63 @@ WINDOW_COUNTERS = 656
 
 @cache
 def probe() -> Program:
-    return Program("probe.cu", 32)
+    return Program("probe.cu", None, 32)
 
 
 @cache
 def levels(dtype: np.dtype[Any]) -> Program:
-    # CuPy flushes float32's tiniest numbers to zero, so float32 values are compared as doubles.
+    # CuPy has float32's denormals flushed to zero, so float32 values are compared as doubles.
     real = "float" if dtype.itemsize <= 2 else "double"
-    return Program("levels.cu", 256, VOXEL=C_TYPES[dtype.name], REAL=real)
+    return Program("levels.cu", f"levels-{dtype}", 256, VOXEL=C_TYPES[dtype.name], REAL=real)
 
 
 @cache
 def cooccurrence(shared: bool) -> Program:
-    cells = TALLY_CELLS if shared else 0
-    return Program("cooccurrence.cu", 256, TALLY_CELLS=cells, MOST_TOGETHER=MOST_TOGETHER)
+    case, cells = ("cooccurrence-shared", TALLY_CELLS) if shared else ("cooccurrence-global", 0)
+    return Program("cooccurrence.cu", case, 256, TALLY_CELLS=cells, MOST_TOGETHER=MOST_TOGETHER)
 
 
 @cache
 def haralick(dtype: np.dtype[Any]) -> Program:
-    return Program("haralick.cu", 128, COUNT=C_TYPES[dtype.name])
+    return Program("haralick.cu", f"haralick-{dtype}", 128, COUNT=C_TYPES[dtype.name])
 
 
 @cache
 def runs() -> Program:
-    return Program("runs.cu", 256, TALLY_CELLS=TALLY_CELLS)
+    return Program("runs.cu", "runs", 256, TALLY_CELLS=TALLY_CELLS)
 
 
 @cache
 def neighbourhoods() -> Program:
-    return Program("neighbourhoods.cu", 256, TALLY_CELLS=TALLY_CELLS)
+    return Program("neighbourhoods.cu", "neighbourhoods", 256, TALLY_CELLS=TALLY_CELLS)
 
 
 @cache
 def zones() -> Program:
-    return Program("zones.cu", 256, JUMP=ZONE_JUMP)
+    return Program("zones.cu", "zones", 256, JUMP=ZONE_JUMP)
 
 
 @cache
 def windows(shared: bool) -> Program:
-    return Program("windows.cu", WARP, SHARED_COUNTERS=WINDOW_COUNTERS if shared else 0)
+    case, counters = ("windows-shared", WINDOW_COUNTERS) if shared else ("windows-global", 0)
+    return Program("windows.cu", case, WARP, SHARED_COUNTERS=counters)
 
 
 @cache
 def gradient() -> Program:
-    return Program("gradient.cu", 256, LINE_LENGTH=LINE_LENGTH)
+    return Program("gradient.cu", "gradient", 256, LINE_LENGTH=LINE_LENGTH)
 
 
 @cache
 def patterns() -> Program:
-    return Program("patterns.cu", 256)
+    return Program("patterns.cu", "patterns", 256)
 
 
 @cache
 def matching(profile: Profile) -> Program:
     return Program(
         "bm3d_matching.cu",
+        f"bm3d-{profile.name}",
         MATCHING_STRIP**2,
         STRIP=MATCHING_STRIP,
         STEP=profile.step,
@@ -87,6 +89,7 @@ def matching(profile: Profile) -> Program:
 def filtering(profile: Profile, wiener: bool) -> Program:
     return Program(
         "bm3d_filtering.cu",
+        f"bm3d-{profile.name}",
         128,
         WIENER=wiener,
         TILE=FILTERING_TILE,
@@ -99,4 +102,4 @@ def filtering(profile: Profile, wiener: bool) -> Program:
 
 @cache
 def codes(dtype: np.dtype[Any]) -> Program:
-    return Program("codes.cu", 256, VOXEL=C_TYPES[dtype.name])
+    return Program("codes.cu", f"codes-{dtype}", 256, VOXEL=C_TYPES[dtype.name])

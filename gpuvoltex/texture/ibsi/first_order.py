@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpuvoltex.core.arrays import to_host
+from gpuvoltex.core.denormals import comparable
 from gpuvoltex.texture.batch import Batch
 from gpuvoltex.texture.ibsi.levelled import Columns, Levelled, total
 from gpuvoltex.texture.matrices import Floats
@@ -88,6 +89,7 @@ def _values_of(batch: Batch) -> _Distributions:
         values = values[mask] if len(batch) == 1 else xp.where(mask, values.astype(dtype), np.inf)
     rows = values.astype(dtype).reshape(len(batch), -1)
     rows.sort(axis=1)
+    rows = comparable(rows)
     is_new = rows != np.inf
     is_new[:, 1:] &= rows[:, 1:] != rows[:, :-1]
     places = xp.flatnonzero(is_new)

@@ -1,0 +1,226 @@
+"""Small seeded inputs for every primitive, and the CPU's answers to them.
+
+The shapes leave a remainder in every tile, chunk and unrolled loop. The answers are stored, since
+the CPU's loops take far longer to compile than a GPU takes to check. A test holds the file to the
+CPU backend, and `python -m gpuvoltex.backends.known_answers` writes it again.
+"""
+
+import json
+import zlib
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gpuvoltex.backends.bordered import Bordered
+from gpuvoltex.backends.protocol import Backend, Bins
+from gpuvoltex.core.arrays import Array, to_host
+from gpuvoltex.core.bm3d_profiles import PROFILES
+from gpuvoltex.core.constants import LEVEL_SHIFT, OUTSIDE
+from gpuvoltex.core.directions import offsets_at
+from gpuvoltex.core.windows import SLIDING
+from gpuvoltex.core.words import Vocabulary
+
+ANSWERS = Path(__file__).with_suffix(".json")
+VOXEL_TYPES = "int8 uint8 int16 uint16 int32 uint32 int64 uint64 float32 float64".split()
+
+_SMALL, _OVER_A_CHUNK = (2, 5, 7, 9), (2, 7, 37, 67)
+_PROJECTIONS = 4
+
+Results = dict[str, Array]
+
+
+def _draw(shape: tuple[int, ...], count: int, seed: int = 0) -> NDArray[np.int64]:
+    """Whole numbers below `count`. NumPy promises never to change this generator's stream."""
+    return np.random.RandomState(seed).randint(count, size=shape, dtype=np.int64)
+
+
+def _mask(backend: Backend, shape: tuple[int, ...]) -> Array:
+    return backend.asarray(_draw(shape, 8, seed=1) > 0, bool)
+
+
+def _quantized(backend: Backend, shape: tuple[int, ...], levels: int) -> Array:
+    return backend.asarray(_draw(shape, levels - OUTSIDE) + OUTSIDE, np.int16)
+
+
+def _voxels(shape: tuple[int, ...], name: str) -> NDArray[Any]:
+    """Integers span their type. Floats have NaN, and in the second volume float32's denormals."""
+    dtype, steps = np.dtype(name), _draw(shape, 256)
+    if dtype.kind != "f":
+        return (steps.astype(f"u{dtype.itemsize}") << 8 * dtype.itemsize - 8).view(dtype)
+    units = np.reshape([0.37, 1e-42], (2, 1, 1, 1))
+    return np.where(steps > 1, (steps - 100) * units, np.nan).astype(dtype)
+
+
+def _levels(backend: Backend, dtype: str) -> Results:
+    values, mask = backend.asarray(_voxels(_OVER_A_CHUNK, dtype)), _mask(backend, _OVER_A_CHUNK)
+    survey = backend.survey(values, mask)
+    low, high = survey[:, 0], survey[:, 1]
+    bins = Bins(low, high, low, high - low, 37, LEVEL_SHIFT, 36)
+    return {
+        "extremes": survey.view(np.int64),
+        "levels": backend.quantize(values, mask, bins),
+        "unit scale": backend.rescale(values[:, :1].copy(), low, high),
+    }
+
+
+def _cooccurrence(backend: Backend, levels: int) -> Results:
+    small, large = (_quantized(backend, shape, levels) for shape in (_SMALL, _OVER_A_CHUNK))
+    offsets = offsets_at([1, 2])
+    # Each count of offsets leaves another remainder in the loop over them.
+    results = {
+        f"counts at {count} offsets": backend.cooccurrence(
+            small, levels, offsets[-count:], 4, count % 2 == 0
+        )
+        for count in (1, 2, 3, 4, 13)
+    }
+    results["counts"] = backend.cooccurrence(large, levels, offsets[3:5], large.shape[1], True)
+    return {**results, "histogram": backend.histogram(large, levels)}
+
+
+def _haralick(backend: Backend, dtype: str) -> Results:
+    """The first matrix is empty, and the second has one level. 131 levels outnumber a block."""
+    results = {}
+    for levels, mcc in (7, True), (37, True), (131, False):
+        counts = _draw((3, levels, levels), 9) * (_draw((3, levels, levels), 3, seed=1) == 0)
+        counts[:2], counts[1, 2, 2] = 0, 5
+        measures = backend.haralick(backend.asarray(counts, dtype), mcc, True)
+        results[f"measures of {levels} levels"] = measures[:, :-1]  # The last is only filling.
+    return results
+
+
+def _bordered(backend: Backend, levels: int) -> Bordered:
+    """Few of the levels occur, so that runs and zones are long. The highest is among them."""
+    steps = _draw((2, 6, 41, 67), 4)
+    return Bordered.of(
+        backend.asarray(np.array([OUTSIDE, 0, 1, levels - 1])[steps], np.int16), OUTSIDE
+    )
+
+
+def _runs(backend: Backend) -> Results:
+    return {"counts": backend.runs(_bordered(backend, 1024), 1024)}
+
+
+def _neighbourhoods(backend: Backend) -> Results:
+    return {"counts": backend.neighbourhoods(_bordered(backend, 200), 200)}
+
+
+def _zones(backend: Backend) -> Results:
+    shape = 2, 7, 11, 19
+    depths = backend.depths(Bordered.of(backend.asarray(_draw(shape, 40, seed=1) > 0), 0))
+    levels = np.where(_draw(shape, 40, seed=1) > 0, _draw(shape, 8), OUTSIDE)
+    zones = backend.zones(Bordered.of(backend.asarray(levels, np.int16), OUTSIDE), 8, depths)
+    return {
+        "zones": np.array(sorted(zip(*(to_host(part).tolist() for part in zones), strict=True)))
+    }
+
+
+def _windows(backend: Backend, levels: int) -> Results:
+    quantized = _quantized(backend, (2, 4, 5, 9), levels)
+    return {
+        f"sums at radius {radius}": backend.window_sums(
+            quantized, levels, slice(1, 3), radius, some
+        )
+        for radius, some in ((1, tuple(range(len(SLIDING)))), (2, (3, 2)))
+    }
+
+
+def _gradient(backend: Backend) -> Results:
+    unit = backend.asarray(_draw((2, 35, 9, 34), 256) / 255, np.float32)
+    magnitude, azimuth, elevation = map(to_host, backend.gradient(unit, slice(1, 35)))
+    # An angle alone jumps where its vector is near zero, or near the cut at π.
+    in_plane = magnitude * np.cos(elevation)
+    components = (
+        magnitude * np.sin(elevation),
+        in_plane * np.sin(azimuth),
+        in_plane * np.cos(azimuth),
+    )
+    return {"gradient": np.array(components)}
+
+
+def _patterns(backend: Backend) -> Results:
+    """In images of two values, no difference is near enough to a tie for rounding to decide it."""
+    results = {}
+    for shape, radius, group in ((4, 9, 13), 1, 2), ((1, 133, 135), 2, 1):
+        images, mask = backend.asarray(_draw(shape, 2), np.float32), _mask(backend, shape)
+        results[f"counts at radius {radius}"] = backend.elbp(images, mask, radius, group)
+    return results
+
+
+def _bm3d(backend: Backend, profile: str) -> Results:
+    results = {}
+    for shape in (2, 13, 18), (1, 12, 69), (1, 69, 12):
+        clean = 0.2 + 0.4 * (np.indices(shape).sum(axis=0) // 7 % 2)
+        noisy = backend.asarray(clean + _draw(shape, 256) / 1024, np.float32)
+        sigmas = np.linspace(0.07, 0.1, shape[0])
+        results[f"images of {shape[1:]}"] = backend.denoise(noisy, sigmas, PROFILES[profile])
+    return results
+
+
+def _codes(backend: Backend, dtype: str) -> Results:
+    shape = 2, 5, 83, 71
+    values, mask = backend.asarray(_voxels(shape, dtype)), _mask(backend, shape)
+    words = Vocabulary(np.full(300, 511, np.uint32), np.arange(300, dtype=np.uint32))
+    return {
+        "codes": backend.pattern_codes(values, None, 1, False),
+        "counts": backend.count_words(values, mask, 2, True, words),
+    }
+
+
+class Case(NamedTuple):
+    run: Callable[[Backend], Results]
+    tolerance: float = 1e-6
+    """The root mean square error that a result of floats may have. Integers must be equal."""
+
+
+CASES = {
+    **{f"levels-{name}": Case(partial(_levels, dtype=name)) for name in VOXEL_TYPES},
+    "cooccurrence-shared": Case(partial(_cooccurrence, levels=32)),
+    "cooccurrence-global": Case(partial(_cooccurrence, levels=100)),
+    **{f"haralick-{name}": Case(partial(_haralick, dtype=name)) for name in ("int64", "float64")},
+    "runs": Case(_runs),
+    "neighbourhoods": Case(_neighbourhoods),
+    "zones": Case(_zones),
+    "windows-shared": Case(partial(_windows, levels=5), 1e-5),
+    "windows-global": Case(partial(_windows, levels=40), 1e-5),
+    "gradient": Case(_gradient, 1e-4),
+    "patterns": Case(_patterns),
+    **{f"bm3d-{name}": Case(partial(_bm3d, profile=name), 1e-3) for name in PROFILES},
+    **{f"codes-{name}": Case(partial(_codes, dtype=name)) for name in VOXEL_TYPES},
+}
+
+
+def _summary(result: Array) -> int | list[float]:
+    """A checksum of integers, or random projections of floats.
+
+    An error moves each projection by about its root mean square, relative where values are large.
+    """
+    values = to_host(result).ravel()
+    if values.dtype.kind != "f":
+        return zlib.crc32(values.astype(values.dtype.newbyteorder("<")).data)
+    signs = 2 * _draw((_PROJECTIONS, values.size), 2) - 1
+    compressed = np.arcsinh(np.nan_to_num(values.astype(np.float64), nan=-9))
+    return (signs @ compressed / np.sqrt(values.size)).round(9).tolist()
+
+
+def wrong_results(case: str, backend: Backend) -> list[str]:
+    """The names of this case's results that the backend gets wrong."""
+    expected, (run, tolerance) = json.loads(ANSWERS.read_bytes())[case], CASES[case]
+    return [
+        name
+        for name, result in run(backend).items()
+        if not np.allclose(_summary(result), expected[name], rtol=0, atol=tolerance)
+    ]
+
+
+if __name__ == "__main__":
+    from gpuvoltex.backends import select
+
+    lines = []
+    for name, (run, _) in CASES.items():
+        summaries = {title: _summary(result) for title, result in run(select("numpy")).items()}
+        lines.append(f'"{name}": {json.dumps(summaries)}')
+    ANSWERS.write_text("{\n" + ",\n".join(lines) + "\n}\n", encoding="utf-8")
