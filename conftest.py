@@ -52,6 +52,11 @@ def cupy():
 
 
 @pytest.fixture
+def can_simulate():
+    return SIMULATED
+
+
+@pytest.fixture
 def simulator():
     if not SIMULATED:
         pytest.skip("this needs the simulated GPU")

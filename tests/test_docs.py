@@ -71,6 +71,8 @@ def test_the_pages_snippets(page, files, tmp_path, monkeypatch, request):
         )
     for language, code in re.findall(r"^```(\w+)\n(.*?)^```", text, re.S | re.M):
         assert language in ("python", "sh", "csv")
+        if "tests.simulated_gpu" in code and not request.getfixturevalue("can_simulate"):
+            continue
         if language == "python":
             exec(code, names)
         for command in re.split(r"\n| && ", code.strip()) if language == "sh" else ():

@@ -43,7 +43,10 @@ def _mask(backend: Backend, shape: tuple[int, ...]) -> Array:
 
 
 def _quantized(backend: Backend, shape: tuple[int, ...], levels: int) -> Array:
-    return backend.asarray(_draw(shape, levels - OUTSIDE) + OUTSIDE, np.int16)
+    """Empty volumes lie around these, so that a kernel which overruns is wrong and not fatal."""
+    volumes = _draw(shape, levels - OUTSIDE) + OUTSIDE
+    guarded = np.pad(volumes, [(1, 3), (0, 0), (0, 0), (0, 0)], constant_values=OUTSIDE)
+    return backend.asarray(guarded, np.int16)
 
 
 def _voxels(shape: tuple[int, ...], name: str) -> NDArray[Any]:

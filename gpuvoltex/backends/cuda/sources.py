@@ -15,6 +15,7 @@ def read(file: str) -> str:
 
 
 def digest() -> str:
-    """Changes when any kernel does."""
-    text = "".join(read(path.name) for path in sorted(FOLDER.glob("*.cu*")))
-    return hashlib.sha256(text.encode()).hexdigest()
+    """Changes when any kernel does, or the code that launches one."""
+    kernels = "".join(read(path.name) for path in sorted(FOLDER.glob("*.cu*")))
+    launch_code = b"".join(map(Path.read_bytes, sorted(Path(__file__).parent.glob("*.py"))))
+    return hashlib.sha256(kernels.encode() + launch_code).hexdigest()
