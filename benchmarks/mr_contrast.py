@@ -1,10 +1,12 @@
 """Telling T1, T2 and FLAIR apart on 32³ patches of brain scans, one subject held out at a time."""
 
 import csv
+import warnings
 from collections import Counter
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy import ndimage
 from sklearn.base import clone
 from sklearn.model_selection import LeaveOneGroupOut
 from sklearn.pipeline import make_pipeline, make_union
@@ -123,7 +125,52 @@ def _novelty_table(patches: Patches, models: dict[str, Any]) -> str:
     )
 
 
+def _with_a_hot_voxel(patch: Any, times: float) -> Any:
+    hot = patch.astype(np.float32)
+    hot[SIDE // 2, SIDE // 2, SIDE // 2] = hot.min() + times * np.ptp(hot)
+    return gv.Volume(hot, spacing=(COMMON_SIZE,) * 3)
+
+
+def _finer_in_plane(patch: Any) -> Any:
+    finer = ndimage.zoom(patch, (1, 2, 2), order=3, mode="nearest", grid_mode=True)
+    return gv.Volume(finer, spacing=(COMMON_SIZE, COMMON_SIZE / 2, COMMON_SIZE / 2))
+
+
+def _changed_scans_table(patches: Patches) -> str:
+    """Models learn from the patches as they are, and are tested on changed ones."""
+    plain = [gv.Volume(patch, spacing=(COMMON_SIZE,) * 3) for patch in patches.volumes]
+    tested = {
+        "unchanged": plain,
+        **{
+            f"one voxel at {n}×": [_with_a_hot_voxel(p, n) for p in patches.volumes]
+            for n in (2, 4, 20)
+        },
+        "half the voxel size": list(map(_finer_in_plane, patches.volumes)),
+    }
+    fixed = {"percentiles": (0, 100), "resample": None}
+    descriptors = gv.FusedTexture(), gv.FusedTexture(**fixed), gv.GLCM3D(), gv.GLCM3D(**fixed)  # type: ignore[arg-type]
+    rows = []
+    for descriptor in descriptors:
+        descriptor.fit(plain)
+        features = {name: descriptor.transform(scans) for name, scans in tested.items()}
+        right = Counter[str]()
+        for train, test in LeaveOneGroupOut().split(patches.labels, groups=patches.subjects):
+            model = gv.classifier().fit(
+                features["unchanged"][train], patches.labels[train], patches.subjects[train]
+            )
+            right.update(
+                {
+                    n: (model.predict(X[test]) == patches.labels[test]).sum()
+                    for n, X in features.items()
+                }
+            )
+        rows.append([f"`{descriptor}`", *(f"{100 * right[n] / len(plain):.1f}" for n in tested)])
+    return table(["accuracy, %", *tested], rows)
+
+
 def main() -> None:
+    warnings.simplefilter("ignore", gv.TextureWarning)
+    print(_changed_scans_table(_patches(COMMON_SIZE)), flush=True)
     for resample in (COMMON_SIZE, None):
         patches = _patches(resample)
         grid = f"resampled to {resample} mm" if resample else "as scanned"

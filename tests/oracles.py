@@ -243,3 +243,14 @@ def tree_paths(codes, labels, min_count, min_gain, path=()):
             codes[side], labels[side], min_count, min_gain, (*path, (bit, value))
         )
     ]
+
+
+def without_strays(values):
+    """The default grey scale of these values of a region, and how many of them are strays."""
+    ordered = np.sort(np.asarray(values, float).ravel())
+    dropped = -(-len(ordered) // 1000)
+    a, b = ordered[[dropped, -1 - dropped]] if len(ordered) >= 100 else (0, 0)
+    kept = (
+        ordered[(ordered >= a - (b - a) / 2) & (ordered <= b + (b - a) / 2)] if b > a else ordered
+    )
+    return (kept[0], kept[-1]), len(ordered) - len(kept)

@@ -10,7 +10,7 @@ import gpuvoltex
 from gpuvoltex import backends
 from gpuvoltex.backends.cuda import probe
 from gpuvoltex.core.errors import BackendError
-from gpuvoltex.core.memory import physical_memory
+from gpuvoltex.core.limits import memory_limit
 from gpuvoltex.core.threads import get_num_threads
 
 _PACKAGES = (
@@ -31,7 +31,7 @@ def describe_machine() -> dict[str, str]:
         with contextlib.suppress(metadata.PackageNotFoundError):
             facts[package] = metadata.version(package)
     facts["system"] = f"{platform.system()} {platform.machine()}"
-    facts["cpu"] = f"{_processor()}, {get_num_threads()} threads, {physical_memory() / 1e9:.0f} GB"
+    facts["cpu"] = f"{_processor()}, {get_num_threads()} threads, {memory_limit() / 1e9:.0f} GB"
     try:
         facts["backend"] = backends.select().name
     except BackendError:

@@ -1,5 +1,6 @@
 """The finished rows of an extraction, in SQLite, which outlasts a kill or a full disk."""
 
+import ast
 import json
 import sqlite3
 import time
@@ -12,8 +13,10 @@ from typing import Any
 
 import numpy as np
 
+from gpuvoltex.batch.jobs import Job
 from gpuvoltex.batch.rows import Row
 from gpuvoltex.core.errors import OutputError
+from gpuvoltex.descriptors.settings import FORMAT_VERSION, Settings, from_format_1
 
 _APPLICATION = int.from_bytes(b"gvtx")
 _LAYOUT = 1
@@ -76,28 +79,52 @@ class Checkpoint:
         self._database.execute("DELETE FROM jobs")
         self._database.execute("DELETE FROM later_rows")
 
+    def settings(self) -> Settings:
+        """Those of its rows, in today's format."""
+        noted = self.note("settings")
+        return noted if noted.pop("format", None) else from_format_1(noted)
+
+    def set_settings(self, settings: Settings) -> None:
+        self.set_note("settings", {**settings, "format": FORMAT_VERSION})
+
     def known(self) -> Iterator[str]:
         return (key for (key,) in self._database.execute("SELECT key FROM jobs"))
 
-    def is_done(self, key: str, fingerprint: str) -> bool:
-        query = "SELECT 1 FROM jobs WHERE key = ? AND fingerprint = ?"
-        return self._database.execute(query, [key, fingerprint]).fetchone() is not None
+    def has_rows(self) -> bool:
+        return any(self.known())
+
+    def finished_sources(self) -> Iterator[str]:
+        """The paths of the inputs that have a finished row."""
+        keys = self._database.execute(
+            "SELECT key FROM jobs WHERE fingerprint NOTNULL AND key LIKE '(%'"
+        )
+        return (ast.literal_eval(key)[0] for (key,) in keys)
+
+    def shares_an_input_with(self, jobs: Iterable[Job]) -> bool:
+        stored = dict(self._database.execute("SELECT key, fingerprint FROM jobs").fetchall())
+        contents = {word for text in stored.values() if text for word in text.split()[-2:]}
+        return any(job.identity() in stored or job.identity() in contents for job in jobs)
+
+    def fingerprint_of(self, key: str) -> str | None:
+        """That which the job's rows were computed for; None unless one of them is finished."""
+        found = self._database.execute(
+            "SELECT fingerprint FROM jobs WHERE key = ?", [key]
+        ).fetchone()
+        return found and found[0]
 
     def put(self, key: str, fingerprint: str, rows: Iterable[Row]) -> None:
-        """A job with a failed row keeps no fingerprint, so the next run tries it again."""
+        """A job with a failed row gets another fingerprint, so the next run tries it again."""
         run, remaining = self._database.execute, iter(rows)
         run("DELETE FROM jobs WHERE key = ?", [key])
         run("DELETE FROM later_rows WHERE key = ?", [key])
         records = iter(lambda: list(islice(remaining, _ROWS_IN_A_RECORD)), [])
         first = next(records, [])
-        failed = any(row.failed for row in first)
+        failed = {row.failed for row in first}
         for number, later in enumerate(records):
-            failed |= any(row.failed for row in later)
+            failed |= {row.failed for row in later}
             run("INSERT INTO later_rows VALUES (?, ?, ?, ?)", [key, number, *_packed(later)])
-        run(
-            "INSERT INTO jobs VALUES (?, ?, ?, ?)",
-            [key, None if failed else fingerprint, *_packed(first)],
-        )
+        kept = None if failed == {True} else fingerprint + " partly" * (True in failed)
+        run("INSERT INTO jobs VALUES (?, ?, ?, ?)", [key, kept, *_packed(first)])
         if time.monotonic() - self._committed > _SECONDS_BETWEEN_COMMITS:
             self.commit()
 

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
+import gpuvoltex
 from gpuvoltex import backends
 from gpuvoltex.backends.cuda import probe
 from gpuvoltex.batch.jobs import Job
@@ -82,12 +83,34 @@ def _backend_name(requested: str) -> str:
     return backends.select(requested).name
 
 
+def _check_versions(client: Any) -> None:
+    def version() -> str:  # Dask sends a nested function by value, so any release can run it.
+        import gpuvoltex
+
+        return gpuvoltex.__version__
+
+    for worker, found in client.run(version).items():
+        _require_version(gpuvoltex.__version__, found, f"the worker {worker}")
+
+
+def _require_version(wanted: str, found: str, worker: str) -> None:
+    if found != wanted:
+        raise ValueError(
+            f"{worker} has gpuvoltex {found}, and the client has {wanted}; they must agree"
+        )
+
+
 def backend_of(client: Any, requested: str) -> str:
     """The backend that a worker chooses. All then use it, so that no table mixes the two."""
+    client.submit(int, pure=False).result()  # An adaptive cluster starts a worker for it.
+    _check_versions(client)
     return client.submit(_backend_name, requested, pure=False).result()
 
 
-def _describe(jobs: Sequence[Job], recipe: Recipe, patching: Patching | None) -> list[list[Row]]:
+def _describe(
+    jobs: Sequence[Job], recipe: Recipe, patching: Patching | None, version: str
+) -> list[list[Row]]:
+    _require_version(version, gpuvoltex.__version__, "a worker that joined later")
     return list(map(list, rows_of(jobs, recipe, patching)))
 
 
@@ -112,7 +135,12 @@ def rows_on(
                     size = min(max((len(jobs) - handed) // (2 * window), 1), _LARGEST_TASK)
                     numbers, handed = range(handed, handed + size), handed + size
                 future = client.submit(
-                    _describe, _Opaque(jobs[n] for n in numbers), recipe, patching, pure=False
+                    _describe,
+                    _Opaque(jobs[n] for n in numbers),
+                    recipe,
+                    patching,
+                    gpuvoltex.__version__,
+                    pure=False,
                 )
                 tasks[future] = numbers
                 running.add(future)

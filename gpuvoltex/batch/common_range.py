@@ -56,8 +56,18 @@ class _Sketch:
 class SketchRecipe(Recipe):
     wanted: tuple[float, float] = _EXTREMES
 
+    def clips_strays(self) -> bool:
+        return False
+
     def parts(self) -> list[Family]:
         return [_Sketch(self.wanted == _EXTREMES)]
+
+
+def sketching(recipe: Recipe, wanted: tuple[float, float]) -> SketchRecipe:
+    """Reads and preprocesses as the recipe does."""
+    sketch = SketchRecipe(**recipe.shared(), wanted=wanted)
+    vars(sketch)["voxel_size_"] = recipe.remembered_voxel_size()
+    return sketch
 
 
 def pooled(rows: Iterable[Row], wanted: tuple[float, float]) -> tuple[float, float] | None:

@@ -3,28 +3,35 @@
 import copy
 import os
 import warnings
-from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
+from functools import partial
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
 
 import gpuvoltex
 from gpuvoltex import backends
 from gpuvoltex.batch import cluster, common_range, readers
 from gpuvoltex.batch.checkpoint import Checkpoint
 from gpuvoltex.batch.jobs import Cohort, Job, cohort_of
-from gpuvoltex.batch.output import Output, inputs_digest
+from gpuvoltex.batch.output import Output, unreachable
 from gpuvoltex.batch.rows import Row, rows_of
-from gpuvoltex.batch.table import FORMAT_VERSION, OWN_COLUMNS, PATCH_COLUMNS, Table
+from gpuvoltex.batch.stored_tables import provenance_of
+from gpuvoltex.batch.table import OWN_COLUMNS, PATCH_COLUMNS, Table
+from gpuvoltex.core.cautions import Cautions, listed
 from gpuvoltex.core.errors import BackendError, TextureWarning
 from gpuvoltex.core.progress import tracked
+from gpuvoltex.descriptors import settings as stored_settings
 from gpuvoltex.descriptors.pipeline import Pipeline
-from gpuvoltex.descriptors.recipes import Recipe, name_of, recipe_of
+from gpuvoltex.descriptors.recipes import Recipe, recipe_of
+from gpuvoltex.descriptors.settings import Settings
 from gpuvoltex.preprocess.patches import Patching
 from gpuvoltex.preprocess.spacing import mixed_spacings
-from gpuvoltex.texture.features import listed
 
 _DEEPEST = 4096
 """Slices for whose columns a manifest is checked, before any volume's depth is known."""
@@ -122,41 +129,58 @@ class Run:
         recipe, jobs = copy.copy(recipe), cohort.jobs
         wanted, requested = self._checked_range(recipe), recipe.backend
         _refuse_clashes(cohort.columns(), recipe, self.patching)
-        output = Output(self.out, cohort.manifests) if self.out else None
+        output = Output(self.out, cohort) if self.out else None
         if self.client:
             recipe.backend = cluster.backend_of(self.client, recipe.backend)
         else:
             if any(job.files() for job in jobs):
                 readers.start_one()
             recipe.backend = Pipeline(recipe).backend.name
-        settings = {"descriptor": name_of(recipe), **recipe.settings(), "backend": recipe.backend}
-        settings["common_range"] = wanted and list(wanted)
-        if self.patching:
-            settings |= {"patch": list(self.patching.size), "step": list(self.patching.step)}
-        keys = [job.key() for job in jobs]
+        settings, cautions = self._settings(recipe, wanted), list(cohort.cautions)
 
         with closing(Checkpoint(output.checkpoint_path if output else None)) as checkpoint:
             if output:
-                output.claim(checkpoint, settings, set(keys), self.overwrite)
+                earlier = None if self.overwrite else output.earlier_settings(checkpoint)
+                cautions += _go_on_with_old_defaults(earlier, settings, recipe)
+                output.claim(
+                    checkpoint, settings, self.overwrite, partial(self._rows_of, recipe, output)
+                )
             try:
-                reused = self._describe(checkpoint, jobs, keys, recipe, wanted)
+                reused = self._describe(checkpoint, jobs, recipe, wanted)
             except BackendError as failure:  # All is done again, so that no table mixes the two.
-                recipe.backend = settings["backend"] = backends.fallback(
-                    failure, requested, None
-                ).name
-                checkpoint.set_note("settings", settings)
-                reused = self._describe(checkpoint, jobs, keys, recipe, wanted)
+                recipe.backend = backends.fallback(failure, requested, None).name
+                settings["backend"] = recipe.backend
+                checkpoint.set_settings(settings)
+                reused = self._describe(checkpoint, jobs, recipe, wanted)
+            if kept := [job.name for job in reused if job.is_unreachable]:
+                cautions.append(f"{listed(kept)} cannot be reached; their finished rows are kept")
             provenance = {
-                "format_version": FORMAT_VERSION,
+                "format_version": stored_settings.FORMAT_VERSION,
                 "version": gpuvoltex.__version__,
                 "settings": settings,
-                "value_range": recipe.settings()["value_range"],
-                "inputs": inputs_digest(set(keys)),
+                "value_range": recipe.plain("value_range", recipe.value_range),
+                "inputs": cohort.digest() if output else None,
             }
-            result = _result(cohort, keys, recipe, checkpoint, provenance, reused)
+            result = _result(cohort, recipe, checkpoint, provenance, len(reused), cautions)
             if output:
                 output.write(result.table, checkpoint)
             yield result
+
+    def _settings(self, recipe: Recipe, wanted: tuple[float, float] | None) -> Settings:
+        settings = {**stored_settings.settings_of(recipe), "backend": recipe.backend}
+        settings["common_range"] = wanted and list(wanted)
+        if self.patching:
+            settings |= {"patch": list(self.patching.size), "step": list(self.patching.step)}
+        if sizes := recipe.remembered_voxel_size():
+            settings["voxel_size"] = list(sizes)
+        return settings
+
+    def _rows_of(self, recipe: Recipe, output: Output, job: Job) -> list[NDArray[np.float64]]:
+        """The job's first finished row, on the grey scale of the table that is there."""
+        recipe = copy.copy(recipe)
+        recipe.value_range = (provenance_of(output.path) or {}).get("value_range")
+        rows = chain.from_iterable(rows_of([job], recipe, self.patching))
+        return list(islice((row.features for row in rows if row.voxels), 1))
 
     def _checked_range(self, recipe: Recipe) -> tuple[float, float] | None:
         if self.common_range is None:
@@ -171,35 +195,42 @@ class Run:
         self,
         checkpoint: Checkpoint,
         jobs: list[Job],
-        keys: list[str],
         recipe: Recipe,
         wanted: tuple[float, float] | None,
-    ) -> int:
+    ) -> list[Job]:
         """Set the recipe's common range if one is wanted, and then `_fill`."""
         if wanted:
             recipe.value_range = None
-            sketch = common_range.SketchRecipe(**recipe.shared(), wanted=wanted)
-            sketch_keys = [f"range of {key}" for key in keys]
-            replace(self, patching=None)._fill(
-                checkpoint, jobs, sketch_keys, sketch, "Finding the range"
-            )
-            sketches = (row for key in sketch_keys for row in checkpoint.rows(key))
+            sketch = common_range.sketching(recipe, wanted)
+            sketched = {f"range of {job.key()}": job for job in jobs}
+            replace(self, patching=None)._fill(checkpoint, sketched, sketch, "Finding the range")
+            sketches = (row for job in jobs for row in checkpoint.rows(f"range of {job.key()}"))
             recipe.value_range = common_range.pooled(sketches, wanted)
-        return self._fill(checkpoint, jobs, keys, recipe, "Extracting")
+        return self._fill(checkpoint, {job.key(): job for job in jobs}, recipe, "Extracting")
 
     def _fill(
-        self, checkpoint: Checkpoint, jobs: list[Job], keys: list[str], recipe: Recipe, title: str
-    ) -> int:
-        """Compute what the checkpoint lacks, and return how many inputs it did not."""
-        method = f"{gpuvoltex.__version__} {recipe.backend} {recipe.value_range}"
-        distinct = dict(zip(keys, jobs, strict=True))
-        # Taken before reading, so that a file which changes meanwhile is read again next time.
-        prints = {
-            key: f"{method} {job.fingerprint() if self.out else ''}"
-            for key, job in distinct.items()
-        }
-        due = [key for key in distinct if not checkpoint.is_done(key, prints[key])]
-        todo = [distinct[key] for key in due]
+        self, checkpoint: Checkpoint, jobs: dict[str, Job], recipe: Recipe, title: str
+    ) -> list[Job]:
+        """Compute what the checkpoint lacks, and return the jobs that it did not."""
+        value_range = recipe.plain("value_range", recipe.value_range)
+        method = f"{gpuvoltex.__version__} {recipe.backend} {value_range} "
+        due: dict[str, str] = {}
+        reused: list[Job] = []
+        lost: list[Job] = []
+        for key, job in jobs.items():
+            stored, fingerprint = (
+                checkpoint.fingerprint_of(key),
+                method + (job.fingerprint if self.out else ""),
+            )
+            if stored and job.is_unreachable:
+                (reused if stored.startswith(method) else lost).append(job)
+            elif stored == fingerprint:
+                reused.append(job)
+            else:
+                due[key] = fingerprint
+        if lost and self.out:
+            raise unreachable(self.out, [job.name for job in lost])
+        keys, todo = list(due), [jobs[key] for key in due]
         done: Iterable[tuple[int, Iterable[Row]]] = (
             cluster.rows_on(self.client, todo, recipe, self.patching)
             if self.client
@@ -207,9 +238,25 @@ class Run:
         )
         for number, rows in tracked(done, len(todo), title, self.progress):
             of_one_scan = tracked(rows, None, title, self.progress and len(todo) == 1)
-            checkpoint.put(due[number], prints[due[number]], of_one_scan)
+            checkpoint.put(keys[number], due[keys[number]], of_one_scan)
         checkpoint.commit()
-        return len(distinct) - len(due)
+        return reused
+
+
+def _go_on_with_old_defaults(
+    earlier: Settings | None, settings: Settings, recipe: Recipe
+) -> list[str]:
+    """The command that began a table under other defaults finishes it under them, and says so."""
+    if not earlier or "defaults_of" not in earlier:
+        return []
+    changes = {
+        n: old for n, old in stored_settings.old_defaults(settings).items() if earlier.get(n) == old
+    }
+    settings |= {**changes, "defaults_of": earlier["defaults_of"]}
+    vars(recipe).update(changes)
+    spelled = ", ".join(f"{name}={value}" for name, value in changes.items())
+    caution = f"the table was begun by {earlier['defaults_of']}, so it keeps its stored settings"
+    return [f"{caution}: {spelled}"] if changes else []
 
 
 def _refuse_clashes(carried: list[str], recipe: Recipe, patching: Patching | None) -> None:
@@ -225,12 +272,13 @@ def _refuse_clashes(carried: list[str], recipe: Recipe, patching: Patching | Non
 
 def _result(
     cohort: Cohort,
-    keys: list[str],
     recipe: Recipe,
     checkpoint: Checkpoint,
     provenance: dict[str, Any],
     reused: int,
+    cautions: list[str],
 ) -> Result:
+    keys = [job.key() for job in cohort.jobs]
     read = (row for key in keys for row in checkpoint.rows(key) if row.voxels)
     depth = recipe.fixed_depth() or next((row.depth for row in read), 0)
     features = recipe.columns(depth)
@@ -238,22 +286,30 @@ def _result(
     def rows() -> Iterator[tuple[Job, Row]]:
         for job, key in zip(cohort.jobs, keys, strict=True):
             for row in checkpoint.rows(key):
-                misfit = row.voxels and len(row.features) != len(features)
-                reason = f"it has {row.depth} slices, but the table has columns for {depth}"
-                yield job, Row(row.mask_label, reason) if misfit else row
+                if row.voxels and len(row.features) != len(features):
+                    reason = f"it has {row.depth} slices, but the table has columns for {depth}"
+                    row = Row(row.mask_label, reason)
+                yield job, row
 
-    count, failures, spacings = 0, [], set()
-    cautioned = defaultdict(list)
+    count, failures, spacings, of_rows = 0, [], set(), Cautions()
+    largest_label, has_patient_ids = 0, False
     for job, row in rows():
         name = job.name if row.mask_label is None else f"{job.name}, label {row.mask_label}"
         count += 1
         spacings.add(row.spacing)
+        largest_label = max(largest_label, row.mask_label or 0)
+        has_patient_ids |= bool(row.patient_id)
         if row.failed:
             failures.append(f"{name}: {row.status}")
         for caution in [row.status] if row.voxels == 0 else row.cautions:
-            cautioned[caution].append(name)
-    cautions = [f"{listed(names)}: {caution}" for caution, names in cautioned.items()]
-    if mixed := mixed_spacings(spacings):
+            of_rows.add(name, caution)
+    cautions = cautions + of_rows.messages()
+    if not recipe.remembered_voxel_size() and (mixed := mixed_spacings(spacings)):
         cautions.append(mixed)
-    table = Table(cohort.columns(), features, rows, {**provenance, "features": features})
+    carried = cohort.columns()
+    has_patient_ids &= "patient_id" not in map(str.casefold, carried)
+    label_type = "uint64" if largest_label >= 2**63 else "int64"
+    table = Table(
+        carried, features, rows, {**provenance, "features": features}, has_patient_ids, label_type
+    )
     return Result(table, count, reused, failures, cautions)

@@ -5,6 +5,8 @@ import os
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from functools import cached_property
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -14,13 +16,16 @@ from gpuvoltex.core.arrays import as_array, to_host
 from gpuvoltex.core.constants import MAX_INPUTS
 from gpuvoltex.core.paging import sweep
 from gpuvoltex.core.volume import Volume
-from gpuvoltex.descriptors.inputs import Unread
+from gpuvoltex.descriptors.inputs import MaskedScan, Unread
 from gpuvoltex.io import manifests
 from gpuvoltex.io.discovery import parts_of, volumes_in
-from gpuvoltex.io.reading import read
+from gpuvoltex.io.pairing import paired
+from gpuvoltex.io.reading import read, read_header
+
+_UNREACHABLE = "unreachable"
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Job(Unread):
     """One input. It gives a row for each label of its mask."""
 
@@ -43,6 +48,14 @@ class Job(Unread):
             return self.source
         return read(self.source, max_memory=max_memory, **self.options)
 
+    def header(self) -> Volume:
+        if not isinstance(self.source, Path):
+            return self.load(None)
+        choices = {
+            n: self.options[n] for n in ("dataset", "axes", "channel", "time") if n in self.options
+        }
+        return replace(read_header(self.source, **choices), mask=self.options.get("mask"))
+
     def key(self) -> str:
         """The same for the same request in any run."""
         what = str(self.source) if isinstance(self.source, Path) else self.name
@@ -51,8 +64,17 @@ class Job(Unread):
     def files(self) -> list[Path]:
         return [path for path in (self.source, self.options.get("mask")) if isinstance(path, Path)]
 
+    @property
+    def is_unreachable(self) -> bool:
+        return self.fingerprint == _UNREACHABLE
+
+    def identity(self) -> str:
+        """A file is known by its place, and an array in memory by its content."""
+        return self.fingerprint if isinstance(self.source, Volume) else self.key()
+
+    @cached_property
     def fingerprint(self) -> str:
-        """Changes when the input does."""
+        """Changes when the input does. It is taken before reading, so no change goes unseen."""
         digest = hashlib.blake2b(digest_size=16)
         try:
             if isinstance(volume := self.source, Volume):
@@ -62,12 +84,16 @@ class Job(Unread):
                     digest.update(repr((array.shape, array.dtype)).encode())
                     for planes in sweep(array):
                         digest.update(np.ascontiguousarray(array[planes]).data)
-            for part in (part for path in self.files() for part in parts_of(path)):
+            if not all(parts := [parts_of(path) for path in self.files()]):
+                return _UNREACHABLE
+            for part in chain.from_iterable(parts):
                 found = part.stat()
                 digest.update(
                     repr((part.name, found.st_size, found.st_mtime_ns, found.st_ctime_ns)).encode()
                 )
-        except (OSError, TypeError, ValueError):  # Reading it will fail too, and say why.
+        except OSError:
+            return _UNREACHABLE
+        except (TypeError, ValueError):  # Reading it will fail too, and say why.
             return "unreadable"
         return digest.hexdigest()
 
@@ -76,6 +102,11 @@ class Job(Unread):
 class Cohort:
     jobs: list[Job] = field(default_factory=list)
     manifests: list[Path] = field(default_factory=list)
+    cautions: list[str] = field(default_factory=list)
+
+    def digest(self) -> str:
+        identities = sorted({job.identity() for job in self.jobs})
+        return hashlib.sha256("\n".join(identities).encode()).hexdigest()
 
     def columns(self) -> list[str]:
         return list(dict.fromkeys(name for job in self.jobs for name in job.cells))
@@ -124,7 +155,18 @@ def _items(source: Any) -> Iterable[Any]:
 
 
 def _absolute(path: str | os.PathLike[str]) -> Path:
-    return Path(path).expanduser().absolute()
+    """The same from any working folder. A link keeps its own name, which tells its format."""
+    folder, name = os.path.split(_expanded(path))
+    return (
+        Path(folder, name).resolve()
+        if name in ("", ".", "..")
+        else Path(os.path.realpath(folder), name)
+    )
+
+
+def _expanded(path: str | os.PathLike[str]) -> Path:
+    """The home of an unknown user stays as typed, and is then a file that is not found."""
+    return Path(os.path.expanduser(path))  # noqa: PTH111
 
 
 def _jobs_of(item: Any, number: int, options: Mapping[str, Any], cohort: Cohort) -> Iterator[Job]:
@@ -136,17 +178,33 @@ def _jobs_of(item: Any, number: int, options: Mapping[str, Any], cohort: Cohort)
             volume = replace(volume, **options)
         yield Job(volume, {}, {"path": ""}, f"sample {number}")
         return
-    path = Path(item).expanduser()
+    if isinstance(item, MaskedScan):
+        yield _file_job(item, item, options)
+        return
+    path = _expanded(item)
     if path.suffix.lower() in manifests.SUFFIXES and not path.is_dir():
         cohort.manifests.append(path)
         yield from _jobs_in(path, options)
         return
-    for found in volumes_in(path) if path.is_dir() else [path]:
-        yield _file_job(found, item if found == path else found, options)
+    if not path.is_dir():
+        yield _file_job(path, item, options)
+        return
+    volumes = [found for found in volumes_in(path) if _absolute(found) != options.get("mask")]
+    found = paired(path, volumes, with_masks="mask" not in options)
+    cohort.cautions += found.cautions
+    for scan, mask in found.pairs:
+        yield _file_job(
+            MaskedScan(scan, mask) if mask else scan, item if scan == path else scan, options
+        )
 
 
-def _file_job(path: Path, shown: str | os.PathLike[str], options: Mapping[str, Any]) -> Job:
-    return Job(_absolute(path), options, {"path": os.fspath(shown)}, os.fspath(shown))
+def _file_job(
+    path: Path | MaskedScan, shown: str | os.PathLike[str], options: Mapping[str, Any]
+) -> Job:
+    cells = {"path": os.fspath(shown)}
+    if isinstance(path, MaskedScan) and "mask" not in options:
+        options, cells["mask"] = {**options, "mask": _absolute(path.mask)}, os.fspath(path.mask)
+    return Job(_absolute(path), options, cells, cells["path"])
 
 
 def _jobs_in(path: Path, options: Mapping[str, Any]) -> Iterator[Job]:
@@ -165,13 +223,13 @@ def _jobs_in(path: Path, options: Mapping[str, Any]) -> Iterator[Job]:
 
 def _beside(folder: Path, typed: str) -> Path:
     """A manifest written on Windows has backslashes."""
-    return folder / Path(typed.replace("\\", "/")).expanduser()
+    return _absolute(folder / _expanded(typed.replace("\\", "/")))
 
 
 def whole_numbers_in(text: str, what: str, several: bool) -> int | tuple[int, ...]:
     """From "2", from "2.0" as pandas writes it, or with `several` from "1 2", "1;2" or "1+2"."""
     parts = re.split(r"[\s,;+]+", re.sub(r"[.,]0+\b", "", text.strip("[]() ")))
-    if not all(re.fullmatch(r"-?\d{1,18}", part) for part in parts) or (
+    if not all(re.fullmatch(r"-?\d{1,20}", part) for part in parts) or (
         len(parts) > 1 and not several
     ):
         raise ValueError(f'{what} must be a whole number{", or several" * several}, not "{text}"')

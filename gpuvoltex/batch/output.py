@@ -1,74 +1,141 @@
 """An extraction's output file: making sure that it is ours to write, and writing it whole."""
 
-import hashlib
 import json
-from collections.abc import Iterable
+from collections.abc import Callable
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from gpuvoltex.batch.checkpoint import Checkpoint
-from gpuvoltex.batch.table import PROVENANCE_KEY, Table
-from gpuvoltex.core.errors import OutputError
-from gpuvoltex.core.files import remove_drafts, replaced
+import numpy as np
+from numpy.typing import NDArray
 
-_PARQUET = (".parquet", ".pq")
+from gpuvoltex.batch import stored_tables
+from gpuvoltex.batch.checkpoint import Checkpoint
+from gpuvoltex.batch.jobs import Cohort, Job
+from gpuvoltex.batch.table import PARQUET, PROVENANCE_KEY, Table
+from gpuvoltex.core.cautions import listed
+from gpuvoltex.core.errors import OutputError
+from gpuvoltex.core.files import check_writable, looks_unmounted, remove_drafts, replaced
+from gpuvoltex.descriptors import settings as stored_settings
+from gpuvoltex.descriptors.settings import Settings
+
+_REMEDY = "choose another output, or set overwrite (--overwrite) to replace it"
 
 
 class Output:
     """A table file, with its checkpoint beside it and, for CSV, its provenance."""
 
-    def __init__(self, path: Path, inputs: Iterable[Path]) -> None:
-        if path.suffix.lower() not in (".csv", *_PARQUET):
+    def __init__(self, path: Path, cohort: Cohort) -> None:
+        if path.suffix.lower() not in (".csv", *PARQUET):
             raise OutputError(f"the output must end in .csv or .parquet, not {path.name}")
-        self.path = path.expanduser().resolve()
-        if self.path.is_dir():
-            raise OutputError(f"{path} is a folder")
-        if self.path.exists() and any(self.path.samefile(given) for given in inputs):
+        self.path, self._cohort = path.expanduser().resolve(), cohort
+        if self.path.exists() and any(self.path.samefile(given) for given in cohort.manifests):
             raise OutputError(f"{path} is the manifest that is being read; choose another output")
-        self.path.parent.mkdir(parents=True, exist_ok=True)
-        self._parquet = path.suffix.lower() in _PARQUET
-        self._sidecar = sidecar_of(self.path)
+        self._parquet = path.suffix.lower() in PARQUET
+        self._sidecar = stored_tables.sidecar_of(self.path)
         self.checkpoint_path = self.path.with_name(f"{self.path.name}.checkpoint")
+        for file in self.path, self.checkpoint_path:
+            check_writable(file)
+
+    def earlier_settings(self, checkpoint: Checkpoint) -> Settings | None:
+        """Those of the rows in the checkpoint, or else of the table."""
+        if checkpoint.has_rows():
+            return checkpoint.settings()
+        provenance = self.path.exists() and stored_tables.provenance_of(self.path)
+        return provenance["settings"] if provenance else None
 
     def claim(
-        self, checkpoint: Checkpoint, settings: dict[str, Any], keys: set[str], overwrite: bool
+        self,
+        checkpoint: Checkpoint,
+        settings: Settings,
+        overwrite: bool,
+        describe: Callable[[Job], list[NDArray[np.float64]]],
     ) -> None:
-        """Refuse to replace or mix with other work, unless told to start afresh."""
-        digest = digest_of(self.path) if self.path.exists() else None
+        """Refuse to replace or mix with other work, unless told to start afresh.
+
+        `describe` gives a job's rows, by which a table that was moved with its scans is known.
+        """
+        digest = stored_tables.digest_of(self.path) if self.path.exists() else None
         if overwrite:
             checkpoint.clear()
-        elif objection := self._objection(checkpoint, digest, settings, keys):
-            remedy = "choose another output, or set overwrite (--overwrite) to replace it"
-            raise OutputError(f"{objection}; {remedy}")
+        elif objection := self._objection(checkpoint, digest, settings, describe):
+            raise OutputError(f"{objection}; {_REMEDY}")
+        elif digest:
+            self._keep_unreachable_rows(checkpoint)
         checkpoint.set_note("ours", [digest])
-        checkpoint.set_note("settings", settings)
+        checkpoint.set_settings(settings)
         remove_drafts(self.path)
         remove_drafts(self._sidecar)
 
     def _objection(
-        self, checkpoint: Checkpoint, digest: str | None, settings: dict[str, Any], keys: set[str]
+        self,
+        checkpoint: Checkpoint,
+        digest: str | None,
+        settings: Settings,
+        describe: Callable[[Job], list[NDArray[np.float64]]],
     ) -> str | None:
-        if not self._parquet and self._sidecar.exists() and not _json_in(self._sidecar):
+        if (
+            not self._parquet
+            and self._sidecar.exists()
+            and not stored_tables.record_in(self._sidecar)
+        ):
             return f"{self._sidecar} is not gpuvoltex's"
-        earlier = checkpoint.note("settings") if any(checkpoint.known()) else None
-        same_cohort = not keys.isdisjoint(checkpoint.known())
+        earlier = [checkpoint.settings()] if checkpoint.has_rows() else []
+        same_cohort = checkpoint.shares_an_input_with(self._cohort.jobs)
         if digest and digest not in (checkpoint.note("ours") or ()):
-            if not (provenance := provenance_of(self.path)):
+            provenance = stored_tables.provenance_of(self.path)
+            if not (
+                provenance
+                and stored_tables.is_unedited(self.path, provenance, self._cohort.columns())
+            ):
                 return f"{self.path} was not written by gpuvoltex, or was changed since"
-            if earlier in (None, settings):
-                earlier = provenance["settings"]
-            same_cohort |= provenance["inputs"] == inputs_digest(keys)
-        if not earlier:
-            return None
-        for name in {**settings, **earlier}:
-            if (was := earlier.get(name)) != (now := settings.get(name)):
-                change = f"{name} was {was!r} and is now {now!r}"
+            earlier.append(provenance["settings"])
+            same_cohort |= provenance["inputs"] == self._cohort.digest()
+        for was in earlier:
+            if name := stored_settings.difference(was, settings):
+                change = f"{name} was {was.get(name)!r} and is now {settings.get(name)!r}"
                 return f"{self.path} was made with other settings ({change})"
-        return (
-            f"{self.path} holds the features of other inputs"
-            if digest and not same_cohort
-            else None
+        if digest and earlier and not (same_cohort or self._has_the_rows_of_a_job(describe)):
+            return f"{self.path} holds the features of other inputs, or its scans cannot be reached"
+        return None
+
+    @cached_property
+    def _finished_rows(self) -> tuple[list[str], NDArray[np.float64]]:
+        """The table's paths and features, less those of inputs that failed."""
+        table = stored_tables.read_table(self.path, lambda name: name in self._features)
+        features = table[self._features].to_numpy(np.float64)
+        finished = ~np.isnan(features).all(axis=1)
+        return np.compress(finished, table["path"]).tolist(), features[finished]
+
+    @cached_property
+    def _features(self) -> list[str]:
+        return (stored_tables.provenance_of(self.path) or {}).get("features", [])
+
+    def _has_the_rows_of_a_job(self, describe: Callable[[Job], list[NDArray[np.float64]]]) -> bool:
+        if not self._features:
+            return False
+        paths, features = self._finished_rows
+        known = set(paths)
+        job = next((job for job in self._cohort.jobs if job.cells["path"] in known), None)
+        stored = features[np.equal(paths, job.cells["path"])] if job else ()
+        return any(
+            np.isclose(stored, row, rtol=0.01, atol=1e-9, equal_nan=True).mean(axis=1).max() > 0.9
+            for row in (describe(job)[:1] if job else ())
+            if len(row) == features.shape[1]
         )
+
+    def _keep_unreachable_rows(self, checkpoint: Checkpoint) -> None:
+        """Refuse to write a table that lacks finished rows only because their disk is away."""
+        jobs, known = self._cohort.jobs, set(checkpoint.known())
+        away = {job.cells["path"] for job in jobs if job.key() not in known and job.is_unreachable}
+        finished = self._finished_rows[0] if self._features and (away or not known) else []
+        listed_now = {job.cells["path"] for job in jobs} | {
+            str(job.source) for job in jobs if job.files()
+        }
+        dropped = {*finished, *checkpoint.finished_sources()} - listed_now
+        lost = [path for path in dropped if looks_unmounted(Path(path))]
+        if lost := sorted({*lost, *away.intersection(finished)}):
+            raise unreachable(self.path, lost)
 
     def write(self, table: Table, checkpoint: Checkpoint) -> None:
         with replaced(self.path) as draft:
@@ -78,48 +145,20 @@ class Output:
                 with draft.open("w", encoding="utf-8", newline="") as stream:
                     table.write_csv(stream)
             # Noted first, so that after a kill at any point either table is known for ours.
-            digest = digest_of(draft)
+            digest = stored_tables.digest_of(draft)
             checkpoint.set_note("ours", [*checkpoint.note("ours"), digest])
         if not self._parquet:
-            with replaced(self._sidecar) as draft:
-                described = {PROVENANCE_KEY: table.provenance, "sha256": digest}
-                draft.write_text(json.dumps(described, indent=2) + "\n", encoding="utf-8")
+            write_record(self._sidecar, table.provenance, digest)
 
 
-def sidecar_of(path: Path) -> Path:
-    return path.with_name(f"{path.name}.json")
+def write_record(sidecar: Path, provenance: dict[str, Any], digest: Any) -> None:
+    with replaced(sidecar) as draft:
+        record = json.dumps({PROVENANCE_KEY: provenance, "sha256": digest}, indent=2)
+        draft.write_text(record + "\n", encoding="utf-8")
 
 
-def digest_of(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
-
-
-def inputs_digest(keys: Iterable[str]) -> str:
-    return hashlib.sha256("\n".join(sorted(keys)).encode()).hexdigest()
-
-
-def _json_in(path: Path) -> dict[str, Any] | None:
-    try:
-        found = json.loads(path.read_bytes())
-    except (FileNotFoundError, ValueError):
-        return None
-    return found if isinstance(found, dict) and PROVENANCE_KEY in found else None
-
-
-def provenance_of(path: Path, edited: bool = False) -> dict[str, Any] | None:
-    """That of a table which `extract` wrote and, unless `edited`, nobody changed."""
-    if path.suffix.lower() not in _PARQUET:
-        found = _json_in(sidecar_of(path))
-        return (
-            found[PROVENANCE_KEY]
-            if found and (edited or found["sha256"] == digest_of(path))
-            else None
-        )
-    from pyarrow import parquet
-
-    try:
-        metadata = parquet.read_schema(path).metadata or {}
-    except (OSError, ValueError):
-        return None
-    return json.loads(metadata.get(PROVENANCE_KEY.encode(), "null"))
+def unreachable(table: Path, scans: list[str]) -> OutputError:
+    return OutputError(
+        f"{table} has finished rows of {listed(scans, 3)}, which cannot be reached now, so it is"
+        " left as it is; mount their disk, or set overwrite (--overwrite) to start afresh"
+    )

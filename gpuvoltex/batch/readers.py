@@ -17,10 +17,8 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
-import numpy as np
-
+from gpuvoltex.batch import transfer
 from gpuvoltex.batch.jobs import Job
-from gpuvoltex.core import paging
 from gpuvoltex.core.devices import using_device
 from gpuvoltex.core.errors import EmptyRegion, SampleError, TextureWarning
 from gpuvoltex.core.volume import Volume
@@ -35,6 +33,7 @@ class Reading:
     regions: Iterable[Region] | Scan
     """A scan is for patches."""
     cautions: list[str] = field(default_factory=list)
+    patient_id: str | None = None
 
 
 def _failed(job: Job, cause: str) -> Reading:
@@ -43,7 +42,8 @@ def _failed(job: Job, cause: str) -> Reading:
 
 def _read(job: Job, prepare: Preparer, max_memory: int | str | None) -> Reading:
     try:
-        return Reading(prepare(job.load(max_memory), job.name))
+        volume = job.load(max_memory)
+        return Reading(prepare(volume, job.name), patient_id=volume.patient_id)
     except EmptyRegion as empty:
         return Reading([(None, empty)])
     except SampleError as error:
@@ -73,7 +73,7 @@ class _Child:
         assert self.process.stdin and self.process.stdout
         pickle.dump(request, self.process.stdin)
         self.process.stdin.flush()
-        return pickle.load(self.process.stdout)
+        return transfer.receive(self.process.stdout)
 
     def stop(self) -> int:
         with suppress(BrokenPipeError):  # Told, since a forked process may hold the pipe open.
@@ -111,6 +111,10 @@ def read_job(job: Job, prepare: Preparer, max_memory: int | str | None) -> Readi
             child = _Child()
         try:
             reading = child.ask((job, prepare, max_memory))
+        except transfer.NoRoom as error:
+            child.process.kill()
+            child.stop()
+            return _failed(job, str(error))
         except (EOFError, OSError, pickle.UnpicklingError):
             child.process.kill()
             status = child.stop()
@@ -121,44 +125,18 @@ def read_job(job: Job, prepare: Preparer, max_memory: int | str | None) -> Readi
     return _failed(job, f"reading it killed the reader ({how})")
 
 
-class _MapsByName(pickle.Pickler):
-    """A volume that stays on disk travels as its place in its file."""
-
-    named_a_file = False
-
-    def reducer_override(self, item: Any) -> Any:
-        if not isinstance(item, np.ndarray) or (whole := paging.map_of(item)) is None:
-            return NotImplemented
-        self.named_a_file = True
-        start = item.ctypes.data - whole.ctypes.data + whole.offset
-        return _map_again, (whole.filename, item.shape, item.dtype, start, item.strides)
-
-
-def _map_again(path: str, shape: Any, dtype: Any, start: int, strides: Any) -> Any:
-    return np.ndarray(shape, dtype, np.memmap(path, np.uint8, "r"), start, strides)
-
-
-def _sent_by_name(reading: Reading, replies: Any) -> bool:
-    pickler = _MapsByName(replies, protocol=5)
-    pickler.dump(reading)
-    replies.flush()
-    return pickler.named_a_file
-
-
 def serve() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     replies = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # Whatever a library prints must not land among the replies.
     try:
         while request := pickle.load(sys.stdin.buffer):
-            # Only now does the last reading go, with its scratch files: the parent has mapped them.
-            reading = None
             with warnings.catch_warnings(record=True) as caught:
                 warnings.simplefilter("always", TextureWarning)
                 reading = _read(*request)
             reading.cautions = [str(w.message) for w in caught if w.category is TextureWarning]
-            reading = reading if _sent_by_name(reading, replies) else None
+            transfer.send(reading, replies)
+            del reading
     except (EOFError, BrokenPipeError):
         pass
-    reading = None
     os._exit(0)

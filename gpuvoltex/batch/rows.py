@@ -37,6 +37,8 @@ class Row:
     """The number of slices, on which some descriptors' columns depend."""
     cautions: tuple[str, ...] = ()
     patch: tuple[int, ...] | None = None
+    strays: int | None = None
+    patient_id: str | None = None
 
     @property
     def failed(self) -> bool:
@@ -55,7 +57,7 @@ def rows_of(
         partial(Scan.of, pipeline.cutter.preprocessing) if patching else pipeline.cutter.by_label
     )
     read = partial(read_job, prepare=prepare, max_memory=recipe.max_memory)
-    in_flight: deque[tuple[int | None, list[str], bool]] = deque()
+    in_flight: deque[tuple[int | None, list[str], str | None, bool]] = deque()
 
     def samples() -> Iterator[Sample | SampleError]:
         readers = min(get_num_threads() + 1, MOST_READERS)
@@ -64,14 +66,13 @@ def rows_of(
             regions, cautions = _regions(reading, pipeline, patching)
             for region, following in pairwise(chain(produced_on(job.device, regions), [None])):
                 assert region
-                in_flight.append((region[0], cautions, following is None))
+                in_flight.append((region[0], cautions, reading.patient_id, following is None))
                 yield region[1]
-                cautions = []
 
     def through_the_last(outcomes: Iterator[Outcome]) -> Iterator[Row]:
         for outcome in outcomes:
-            label, cautions, last = in_flight.popleft()
-            yield _row(label, outcome, cautions)
+            label, cautions, patient_id, last = in_flight.popleft()
+            yield _row(label, outcome, cautions, patient_id)
             if last:
                 return
 
@@ -94,9 +95,10 @@ def _regions(
     return scan.regions(patching, pipeline.cutter, grey_scale), reading.cautions + cautions
 
 
-def _row(label: int | None, outcome: Outcome, cautions: list[str]) -> Row:
+def _row(label: int | None, outcome: Outcome, cautions: list[str], patient_id: str | None) -> Row:
     if isinstance(outcome, SampleError):
-        return Row(label, outcome.cause, voxels=0 if isinstance(outcome, EmptyRegion) else None)
+        voxels = 0 if isinstance(outcome, EmptyRegion) else None
+        return Row(label, outcome.cause, voxels=voxels, patient_id=patient_id)
     sample = outcome.sample
     return Row(
         label,
@@ -109,4 +111,6 @@ def _row(label: int | None, outcome: Outcome, cautions: list[str]) -> Row:
         sample.values.shape[0],
         (*cautions, *outcome.cautions),
         sample.patch.corner if sample.patch else None,
+        outcome.strays,
+        patient_id,
     )

@@ -1,9 +1,13 @@
 """The `gpuvoltex` program."""
 
+import errno
+import logging
 import os
 import sqlite3
 import sys
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import typer
 
@@ -17,6 +21,8 @@ from gpuvoltex.cli.options import with_groups
 from gpuvoltex.cli.predict import predict
 from gpuvoltex.core.errors import BackendError, SampleError
 
+_OUT_OF_ROOM = errno.ENOSPC, errno.EDQUOT, errno.EFBIG, "SQLITE_FULL", "SQLITE_IOERR_WRITE"
+
 app = typer.Typer(
     help="Fast 3-D texture analysis. Exit status: 0, 1 if some input failed, 2 for a wrong call.",
     add_completion=False,
@@ -29,7 +35,7 @@ for _command in (demo, extract, maps, train, predict, evaluate, info):
 
 
 def main(arguments: list[str] | None = None) -> None:
-    with warnings.catch_warnings():
+    with warnings.catch_warnings(), _log_on_stderr():
         warnings.showwarning = lambda message, *_: say(f"warning: {message}")  # type: ignore[assignment]
         try:
             app(arguments, prog_name="gpuvoltex")
@@ -40,7 +46,19 @@ def main(arguments: list[str] | None = None) -> None:
         except (ValueError, TypeError, ImportError, BackendError, FileNotFoundError) as error:
             _stop(error, WRONG_CALL)
         except (OSError, sqlite3.OperationalError) as error:
-            _stop(f"{error}. If the disk is full, make room and run the same command.", FAILED)
+            code = getattr(error, "sqlite_errorname", None) or getattr(error, "errno", None)
+            advice = ". If the disk is full, make room and run the same command."
+            _stop(f"{error}{advice * (code in _OUT_OF_ROOM)}", FAILED)
+
+
+@contextmanager
+def _log_on_stderr() -> Iterator[None]:
+    logger, handler = logging.getLogger("gpuvoltex"), logging.StreamHandler(sys.stderr)
+    logger.addHandler(handler)
+    try:
+        yield
+    finally:
+        logger.removeHandler(handler)
 
 
 def _stop(error: Exception | str, status: int) -> None:

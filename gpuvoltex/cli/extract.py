@@ -7,8 +7,9 @@ from typing import Annotated, Any
 
 import typer
 
-from gpuvoltex.cli.messages import FAILED, counted, say
+from gpuvoltex.cli.messages import FAILED, say
 from gpuvoltex.cli.options import Describing, Patches, Reading, Running
+from gpuvoltex.core.cautions import counted
 
 _MOST_FAILURES_SHOWN = 20
 

@@ -5,8 +5,9 @@ from typing import Annotated
 
 import typer
 
-from gpuvoltex.cli.messages import counted, say
+from gpuvoltex.cli.messages import say
 from gpuvoltex.cli.options import GreyScale, Reading, Running, words_in
+from gpuvoltex.core.cautions import counted
 
 
 def maps(

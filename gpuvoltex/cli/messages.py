@@ -7,7 +7,3 @@ FAILED, WRONG_CALL = 1, 2
 
 def say(message: object) -> None:
     print(message, file=sys.stderr)
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"

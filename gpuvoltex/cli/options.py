@@ -39,12 +39,21 @@ def _numbers(text: str, name: str) -> tuple[int, ...]:
     return tuple(map(int, parts))
 
 
-def _sizes(text: str) -> Any:
+def sizes_in(text: str) -> Any:
+    if text.lower() in ("auto", "none"):
+        return {"auto": "auto", "none": None}[text.lower()]
     try:
         sizes = [None if part.strip() == "-" else float(part) for part in text.split(",")]
     except ValueError:
         raise ValueError(f'--resample takes sizes such as 1 or -,0.5,0.5, not "{text}"') from None
     return sizes[0] if len(sizes) == 1 else tuple(sizes)
+
+
+def _sigma_in(text: str) -> float | str:
+    try:
+        return text if text == "auto" else float(text)
+    except ValueError:
+        raise ValueError(f'--noise-sigma takes a number or auto, not "{text}"') from None
 
 
 def words_in(text: str) -> tuple[str, ...]:
@@ -72,7 +81,11 @@ class Describing(GreyScale):
         ),
     ] = "fused"
     resample: Annotated[
-        str | None, _describing("A voxel size in mm, or z,y,x with - to keep an axis.")
+        str | None,
+        _describing(
+            "A voxel size in mm; z,y,x with - to keep an axis; or none. Default auto: that of the"
+            " training scans."
+        ),
     ] = None
     interpolation: Annotated[
         str | None, _describing("Of --resample: linear (the default) or cubic.")
@@ -99,7 +112,8 @@ class Describing(GreyScale):
     planes: Annotated[str | None, _describing("Default xy,xz,yz.")] = None
     joint: Annotated[bool | None, _describing("The patterns' joint histogram.", "--joint")] = None
     noise_sigma: Annotated[
-        float | None, _describing("On a scale of 0 to 255; 0 skips BM3D. Default 18.")
+        str | None,
+        _describing("On a scale of 0 to 255; 0 skips BM3D. Default auto: 18, or 0 if segmented."),
     ] = None
     profile: Annotated[str | None, _describing("Of BM3D: default or quality.")] = None
     denoiser: Annotated[str | None, _describing("native, or reference for the bm3d package.")] = (
@@ -126,7 +140,9 @@ class Describing(GreyScale):
             if name in ("distances", "radii"):
                 value = _numbers(value, name)
             elif name == "resample":
-                value = _sizes(value)
+                value = sizes_in(value)
+            elif name == "noise_sigma":
+                value = _sigma_in(value)
             elif name in ("planes", "families", "aggregations"):
                 value = words_in(value)
             setattr(recipe, name, value)

@@ -1,27 +1,55 @@
-"""Writing the small tables of `evaluate` and `predict`."""
+"""Writing the small tables of `evaluate` and `predict`, and never over anyone's work."""
 
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from gpuvoltex.batch.table import as_text
+import gpuvoltex
+from gpuvoltex.batch.output import write_record
+from gpuvoltex.batch.stored_tables import digest_of, record_in
+from gpuvoltex.batch.table import PARQUET, PROVENANCE_KEY, as_text
 from gpuvoltex.core.errors import OutputError
-from gpuvoltex.core.files import replaced
+from gpuvoltex.core.files import check_writable, replaced
 
 
-def check_free(path: Path, marker: str) -> None:
-    """An earlier result of the same command, known by a column's name, may be replaced."""
-    if path.suffix.lower() != ".csv":
-        raise OutputError(f"the output must end in .csv, not {path.name}")
-    if path.exists():
-        with path.open("rb") as file:
-            if marker.encode() not in file.readline(2**20).strip().split(b","):
-                raise OutputError(
-                    f"{path} holds something else; choose another output, or use --overwrite"
-                )
+class Results:
+    """Files that one command writes, with a JSON record of what it wrote and from what."""
+
+    def __init__(
+        self, files: Sequence[Path], record: Path, source: Sequence[str], overwrite: bool
+    ) -> None:
+        """Only what was written from the same source, and not changed since, may be replaced."""
+        self._files, self._record, self._source = (
+            files,
+            record,
+            sorted(str(Path(p).resolve()) for p in source),
+        )
+        for path in (*files, record):
+            check_writable(path)
+        earlier = record_in(record) or {}
+        same_source = earlier.get(PROVENANCE_KEY, {}).get("source") == self._source
+        ours = earlier["sha256"] if same_source else {}
+        taken = [path for path in files if path.exists() and ours.get(path.name) != digest_of(path)]
+        if record.exists() and not earlier:
+            taken.append(record)
+        if taken and not overwrite:
+            raise OutputError(
+                f"{taken[0]} holds something else, or was changed since it was written; choose"
+                " another output, or use --overwrite"
+            )
+
+    def record(self) -> None:
+        made = {"version": gpuvoltex.__version__, "source": self._source}
+        write_record(self._record, made, {path.name: digest_of(path) for path in self._files})
 
 
 def write_frame(frame: Any, path: Path | None) -> None:
+    if path and path.suffix.lower() in PARQUET:
+        with replaced(path) as draft:
+            frame.convert_dtypes().to_parquet(draft, index=False)
+        return
+
     def safe(cell: Any) -> Any:
         return as_text(cell) if isinstance(cell, str) else cell
 
@@ -31,6 +59,5 @@ def write_frame(frame: Any, path: Path | None) -> None:
     if path is None:
         sys.stdout.write(text)
         return
-    path.parent.mkdir(parents=True, exist_ok=True)
     with replaced(path) as draft:
         draft.write_text(text, encoding="utf-8")

@@ -9,6 +9,7 @@ from gpuvoltex.cli import volume_files
 from gpuvoltex.cli.messages import FAILED, say
 from gpuvoltex.cli.options import Running
 from gpuvoltex.core.errors import OutputError
+from gpuvoltex.descriptors.inputs import Loaded
 from gpuvoltex.io.writing import write, written_suffix
 from gpuvoltex.learn.lookups import descriptors_in
 from gpuvoltex.learn.segmentation import Segmenter
@@ -26,7 +27,7 @@ def segment(
     for job, path in zip(cohort.jobs, paths, strict=True):
         try:
             volume = job.load(running.max_memory)
-            (classes,) = model.predict([volume], not running.quiet)
+            (classes,) = model.predict([Loaded(job.name, volume)], not running.quiet)
         except (ValueError, FileNotFoundError, PermissionError) as error:
             say(f"failed: {job.name}: {getattr(error, 'cause', error)}")
             failed = True

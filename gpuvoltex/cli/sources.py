@@ -1,23 +1,28 @@
-"""What `train`, `evaluate` and `predict` read: folders, manifests, and tables of `extract`."""
+"""What `train`, `evaluate` and `predict` read: folders, manifests, and tables of features."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-import pandas
 
 from gpuvoltex.batch.extraction import Run
 from gpuvoltex.batch.jobs import Cohort, cohort_of
 from gpuvoltex.batch.rows import OK
+from gpuvoltex.batch.stored_tables import read_table
+from gpuvoltex.batch.table import STATUS
 from gpuvoltex.cli.messages import say
 from gpuvoltex.cli.options import Reading
+from gpuvoltex.core.cautions import listed
 from gpuvoltex.core.errors import SampleError
-from gpuvoltex.core.labels import checked_column
 from gpuvoltex.datasets import load_folders
 from gpuvoltex.descriptors.recipes import Recipe
 from gpuvoltex.io.formats import format_of
-from gpuvoltex.learn.examples import Examples, from_frame
-from gpuvoltex.learn.features import matrix_of
+from gpuvoltex.learn import tables
+from gpuvoltex.learn.examples import Examples
+from gpuvoltex.learn.features import require_finite
+from gpuvoltex.learn.settings_files import stored_settings_in
+from gpuvoltex.learn.tables import FeatureTable
 
 
 def labelled_cohort(source: Path, reading: Reading) -> Cohort:
@@ -26,51 +31,48 @@ def labelled_cohort(source: Path, reading: Reading) -> Cohort:
         return cohort_of(source, reading.keywords())
     found = load_folders(source)
     jobs = cohort_of(found.volumes, reading.keywords(), searched=True).jobs
-    labels = found.labels.tolist()
-    return Cohort(
-        [
-            replace(job, cells={**job.cells, "label": label})
-            for job, label in zip(jobs, labels, strict=True)
-        ]
-    )
+    labelled = zip(jobs, found.labels.tolist(), strict=True)
+    return Cohort([replace(job, cells={**job.cells, "label": label}) for job, label in labelled])
 
 
-def painted_or_labelled(cohort: Cohort, target: str, group: str | None) -> Examples:
-    """Scans whose labels are None unless a column gives each one class."""
-    scans = replace(unread(cohort), places=())  # Patches know their scan, so paths are no groups.
-    if target.casefold() in map(str.casefold, scans.columns) or target != "label":
-        scans = scans.labelled(target, group)
-        checked_column(scans.labels, len(cohort.jobs), "label", scans.names)
-        return scans
-    return scans.labelled([None] * len(cohort.jobs), group)
-
-
-def is_masked(table: Examples) -> bool:
-    return any(
-        not pandas.isna(label) and label != "" for label in table.columns.get("mask_label", ())
+def feature_table(
+    source: Path, patterns: Sequence[str], settings: Path | None
+) -> FeatureTable | None:
+    """None unless the file is a table with features: ours, or those that the patterns name."""
+    is_picked = tables.picker(patterns)
+    table = read_table(source, is_picked)
+    if table is None:
+        return None
+    if unmatched := [
+        p for p in patterns if not any(map(tables.picker([p]), map(str, table.columns)))
+    ]:
+        raise ValueError(f"{source} has no column {listed(unmatched, 3)}")
+    return tables.from_frame(
+        table, str(source), is_picked, stored_settings_in(settings) if settings else None
     )
 
 
 def unread(cohort: Cohort) -> Examples:
     """Its jobs as samples, which a descriptor reads when it needs them."""
     columns = {name: [job.cells.get(name, "") for job in cohort.jobs] for name in cohort.columns()}
-    return Examples(cohort.jobs, names=[job.name for job in cohort.jobs], columns=columns)
+    return Examples.of_scans(cohort.jobs, columns)
 
 
-def described(cohort: Cohort, recipe: Recipe, progress: bool) -> Examples:
+def described(cohort: Cohort, recipe: Recipe, progress: bool) -> FeatureTable:
     with Run(progress=progress).of(cohort, recipe) as result:
         for caution in result.cautions:
             say(f"warning: {caution}")
-        table = result.table.to_frame()
-    return from_frame(table, "the source")
+        return tables.from_frame(
+            result.table.to_frame(), "the source", set(result.table.features).__contains__
+        )
 
 
-def complete(examples: Examples) -> None:
+def require_complete(examples: Examples) -> None:
     """Learning leaves out no sample in silence."""
     try:
-        matrix_of(examples.samples, examples.names)
+        require_finite(np.asarray(examples.samples), examples.samples.columns, examples.names)
     except SampleError as error:
-        first = np.isfinite(examples.samples).all(axis=1).argmin()
-        if (status := examples.columns["extraction_status"][first]) == OK:
+        status = examples.columns[STATUS][error.number or 0] if STATUS in examples.columns else OK
+        if status == OK:
             raise
         raise SampleError(error.sample, f"it has NaN features: {status}") from None

@@ -6,6 +6,7 @@ from pathlib import Path
 from gpuvoltex.core.arrays import Array
 from gpuvoltex.core.checks import choice
 from gpuvoltex.core.errors import OutputError
+from gpuvoltex.core.files import check_writable
 from gpuvoltex.core.threads import threaded_map
 from gpuvoltex.core.volume import Volume
 from gpuvoltex.io.formats import format_of, named_format
@@ -44,10 +45,10 @@ def check_free(
             raise OutputError(f"{path} is an input; choose another output")
         if path.resolve().parent in given:
             raise OutputError(f"{path} would lie among the scan's own files; choose another output")
-        if path.parent.is_file():
-            raise OutputError(f"{path.parent} is a file, and not a folder")
         if path.exists() and not overwrite:
             raise OutputError(f"{path} exists; choose another output, or use --overwrite")
+    for path in outputs:
+        check_writable(path)
 
 
 def write_all(paths: Sequence[Path], arrays: Sequence[Array], like: Volume) -> None:

@@ -33,7 +33,12 @@ def real_number(name: str, value: Any, *, zero: bool = False) -> float:
 def one_or_more(name: str, value: Any) -> tuple[Any, ...]:
     """Distinct items; a single one needs no brackets."""
     several = isinstance(value, Iterable) and not isinstance(value, str)
-    items = tuple(value) if several else (value,)
+    # A set has another order in each process.
+    items = (
+        tuple(sorted(value) if isinstance(value, set | frozenset) else value)
+        if several
+        else (value,)
+    )
     if not items or len(set(items)) < len(items):
         raise ValueError(f"{name} must hold at least one value and none twice, not {value!r}")
     return items
@@ -65,12 +70,3 @@ def interval(
             f" not {value!r}"
         )
     return low, high
-
-
-def grey_scale(
-    value_range: Any, percentiles: Any
-) -> tuple[tuple[float, float] | None, tuple[float, float] | None]:
-    return (
-        None if value_range is None else interval("value_range", value_range),
-        None if percentiles is None else interval("percentiles", percentiles, (0, 100)),
-    )

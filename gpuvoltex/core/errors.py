@@ -12,9 +12,10 @@ class OutputError(ValueError):
 class SampleError(ValueError):
     """One sample cannot be described. The others of its batch may still be."""
 
-    def __init__(self, sample: str, cause: str) -> None:
-        super().__init__(sample, cause)
-        self.sample, self.cause = sample, cause
+    def __init__(self, sample: str, cause: str, number: int | None = None) -> None:
+        """`number` is the sample's place among those of the call."""
+        super().__init__(sample, cause, number)
+        self.sample, self.cause, self.number = sample, cause, number
 
     def __str__(self) -> str:
         return f"{self.sample}: {self.cause}"

@@ -8,6 +8,8 @@ from numpy.typing import NDArray
 
 from gpuvoltex.core.arrays import to_host
 
+_FEW_CLASSES = 5
+
 
 def checked_column(
     given: Any, count: int, what: str, names: Sequence[str] | None = None
@@ -39,6 +41,40 @@ def encoded(
     classes, numbers = np.unique(checked_column(y, count, "label", names), return_inverse=True)
     if len(classes) < 2:
         raise ValueError(
-            f"learning needs two classes or more, but there is only {classes.tolist()}"
+            f"learning needs two classes or more, but there is only one class, {classes.tolist()}"
         )
+    spellings: dict[Any, str] = {}
+    for name in classes.tolist() if classes.dtype.kind == "U" else ():
+        key = (
+            _number_in(name) if _number_in(name) is not None else " ".join(name.casefold().split())
+        )
+        if (other := spellings.setdefault(key, name)) != name:
+            raise ValueError(
+                f"the classes {other!r} and {name!r} differ only in how they are written; spell"
+                " each class one way"
+            )
+    fractional = classes.dtype.kind == "f" and not np.all(
+        np.isfinite(classes) & (classes == classes.round())
+    )
+    if fractional or (len(classes) > max(_FEW_CLASSES, count / 2) and are_numbers(classes)):
+        raise ValueError(f"Unknown label type: continuous. {measurement(classes)}")
     return classes, numbers
+
+
+def _number_in(text: Any) -> float | None:
+    try:
+        return float(text)
+    except ValueError:
+        return None
+
+
+def are_numbers(classes: NDArray[Any]) -> bool:
+    return all(_number_in(name) is not None for name in classes.tolist())
+
+
+def measurement(classes: NDArray[Any]) -> str:
+    """What to say of labels that are more likely a measurement than classes."""
+    return (
+        f"The labels are {len(classes):,} different numbers, so the target looks like a numeric"
+        " measurement, and a classifier needs classes; cut it into a few, as with pandas.qcut"
+    )

@@ -1,31 +1,21 @@
-"""How much memory there is, and how much a job may use."""
+"""How much memory a job may use."""
 
 import math
-import os
 import re
-import sys
 from collections.abc import Sequence
-from functools import cache
 from numbers import Real
+
+from gpuvoltex.core.limits import memory_limit
 
 _UNITS = "kmgt"
 _VOLUME_SHARE = 16
 """Several volumes are in memory at once, some with masks and copies: one may take this part."""
 
 
-@cache
-def physical_memory() -> int:
-    if sys.platform == "win32":
-        import psutil
-
-        return int(psutil.virtual_memory().total)
-    return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
-
-
 def budget(max_memory: int | str | None) -> int:
     """Bytes, from a number or from text such as "4GB" or "512 MiB"; by default half of all."""
     if max_memory is None:
-        return physical_memory() // 2
+        return memory_limit() // 2
     size = 0.0
     if isinstance(max_memory, Real):
         size = float(max_memory)
@@ -45,8 +35,8 @@ def stays_on_disk(shape: Sequence[int], itemsize: int, max_memory: int | str | N
 
 def check_fits(shape: Sequence[int], itemsize: int) -> None:
     """For a format that can only be loaded whole: refuse before finding out the slow way."""
-    if (size := math.prod(shape) * itemsize) > physical_memory():
+    if (size := math.prod(shape) * itemsize) > memory_limit():
         raise ValueError(
             f"its header promises {' x '.join(map(str, shape))} voxels ({size / 1e9:,.0f} GB or"
-            f" more), and this machine has {physical_memory() / 1e9:,.0f} GB of memory"
+            f" more), and this process may use {memory_limit() / 1e9:,.0f} GB of memory"
         )

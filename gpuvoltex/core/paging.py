@@ -4,12 +4,10 @@ A map can be cropped, flipped and transposed like any array. It is only quick to
 axis that varies slowest in its file, so for another axis it is copied once to a scratch file.
 """
 
-import contextlib
 import math
 import mmap
 import shutil
 import tempfile
-import weakref
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
@@ -22,6 +20,10 @@ from gpuvoltex.core.slabs import split
 PIECE_VOXELS = 2**23
 Tile = tuple[int, int, NDArray[Any]]
 """The first plane and the first row of a block of whole rows, and the block."""
+
+
+class ScratchMap(np.memmap):  # type: ignore[type-arg]
+    """Its file has no name, so the system removes it when the process ends, even by a kill."""
 
 
 def map_of(array: Array) -> np.memmap[Any, Any] | None:
@@ -63,8 +65,7 @@ def spool_several(
     shape: Sequence[int], tiles: Iterable[tuple[int, int, Sequence[NDArray[Any]]]]
 ) -> list[NDArray[Any]]:
     """Each tile has a block of every volume. They lie one after another in one file."""
-    with contextlib.ExitStack() as cleanup:
-        file = cleanup.enter_context(tempfile.NamedTemporaryFile(prefix="gpuvoltex-"))
+    with tempfile.TemporaryFile() as file:
         check_room(math.prod(shape))
         for z, y, blocks in tiles:
             count, dtype = len(blocks), blocks[0].dtype
@@ -75,9 +76,7 @@ def spool_several(
                     file.seek((plane * shape[1] + y) * shape[2] * dtype.itemsize)
                     file.write(rows.data)
         file.flush()
-        volumes = np.memmap(file, dtype, "r", shape=(count, *shape))
-        weakref.finalize(volumes, cleanup.pop_all().close)
-    return list(volumes)
+        return list(ScratchMap(file, dtype, "r", shape=(count, *shape)))
 
 
 def check_room(size: int) -> None:

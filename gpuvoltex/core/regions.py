@@ -85,7 +85,9 @@ def label_boxes(labels: Array) -> dict[int, Box]:
         changes[:, 1:-1] = plane[:, 1:] != plane[:, :-1]
         y, x = np.divmod(np.flatnonzero(changes), width + 1)
         starts = np.flatnonzero(x < width)
-        ids = plane[y[starts], x[starts]].astype(np.int64)
+        ids = plane[y[starts], x[starts]].astype(
+            np.int64
+        )  # Past 2**63 they wrap, and stay distinct.
         starts, ids = starts[ids != 0], ids[ids != 0]
         runs.append([ids, np.full_like(ids, z), y[starts], x[starts], x[starts + 1] - 1])
     table = np.concatenate(runs, axis=1)
@@ -93,7 +95,6 @@ def label_boxes(labels: Array) -> dict[int, Box]:
     ids, firsts = np.unique(table[0], return_index=True)
     lows = np.minimum.reduceat(table[[1, 2, 3]], firsts, axis=1).T.tolist()
     stops = (np.maximum.reduceat(table[[1, 2, 4]], firsts, axis=1).T + 1).tolist()
-    return {
-        label: tuple(map(slice, low, stop))
-        for label, low, stop in zip(ids.tolist(), lows, stops, strict=True)
-    }
+    ids = ids.view(np.uint64) if labels.dtype.kind == "u" else ids
+    boxes = sorted(zip(ids.tolist(), lows, stops, strict=True))
+    return {label: tuple(map(slice, low, stop)) for label, low, stop in boxes}

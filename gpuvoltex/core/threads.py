@@ -14,6 +14,7 @@ from itertools import chain, islice
 from typing import TypeVar
 
 from gpuvoltex.core.checks import whole_number
+from gpuvoltex.core.limits import core_limit
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -31,6 +32,7 @@ def set_num_threads(count: int | None) -> None:
 def get_num_threads() -> int:
     """The count from `set_num_threads`, NUMBA_NUM_THREADS or OMP_NUM_THREADS, else all cores.
 
+    Those are the cores that a container's or SLURM's limit leaves to this process.
     joblib and Dask set those variables in their workers.
     """
     if _chosen is not None:
@@ -38,7 +40,7 @@ def get_num_threads() -> int:
     for name in ("NUMBA_NUM_THREADS", "OMP_NUM_THREADS"):
         if (setting := os.environ.get(name, "")).isdigit():
             return max(int(setting), 1)
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return core_limit()
 
 
 def free_threads() -> int:

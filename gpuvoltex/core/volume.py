@@ -29,6 +29,8 @@ class Volume:
         The label of `mask` that is the region, or several to merge.
     turn : Turn
         How `read` turned the file's axes.
+    patient_id : str, optional
+        From a DICOM header. Validation keeps a patient's scans on one side of every split.
     """
 
     array: Array
@@ -37,6 +39,7 @@ class Volume:
     affine: Affine | None = None
     mask_label: int | Sequence[int] | None = None
     turn: Turn = field(default=Turn(), kw_only=True)
+    patient_id: str | None = field(default=None, kw_only=True)
 
     @property
     def device(self) -> int | None:

@@ -1,7 +1,7 @@
 """What makes a recipe a scikit-learn transformer."""
 
+import copy
 import warnings
-from collections import defaultdict
 from typing import Any, Self
 
 import numpy as np
@@ -10,24 +10,58 @@ from sklearn.base import BaseEstimator, TransformerMixin
 
 from gpuvoltex import backends
 from gpuvoltex.core.arrays import Array
+from gpuvoltex.core.cautions import Cautions
 from gpuvoltex.core.checks import choice
 from gpuvoltex.core.devices import using_device
 from gpuvoltex.core.errors import EmptyRegion, SampleError, TextureWarning
 from gpuvoltex.core.uploads import upload
-from gpuvoltex.descriptors.inputs import device_of_item, items_of, samples_of
+from gpuvoltex.descriptors.inputs import device_of_item, headers_of, items_of, samples_of
 from gpuvoltex.descriptors.pipeline import Pipeline
 from gpuvoltex.descriptors.recipes import Recipe
-from gpuvoltex.preprocess.spacing import mixed_spacings
-from gpuvoltex.texture.features import listed
+from gpuvoltex.preprocess.spacing import common_voxel_size, geometry_of, mixed_spacings
 
 
 class Descriptor(Recipe, TransformerMixin, BaseEstimator):
     """Turns each volume into one row of features."""
 
     def fit(self, X: Any, y: Any = None) -> Self:
-        """Check the settings. There is nothing to learn, so `transform` works without this."""
+        """Note the samples' voxel size, and whether all are masked, from their headers.
+
+        `transform` then holds new scans to both. It also works without this, on each scan as it is.
+        """
+        self.remember(items_of(X))
         Pipeline(self)
         return self
+
+    def remember(self, items: list[Any]) -> None:
+        """Set `voxel_size_` and `masked_`, unless they were `settled` for more samples."""
+        if getattr(self, "_settled", False):
+            return
+        scans = [found for found in headers_of(items) if found]
+        self.masked_ = bool(scans) and all(
+            scan.mask is not None or isinstance(scan.array, np.ma.MaskedArray) for _, scan in scans
+        )
+        self.voxel_size_ = None
+        if isinstance(self.resample, str):
+            self.voxel_size_ = common_voxel_size([geometry_of(*named) for named in scans])
+
+    def settled(self, items: list[Any]) -> Self:
+        """A copy that remembers these samples, whichever of them it or its clones are fitted on."""
+        twin = copy.copy(self)
+        twin.remember(items)
+        twin._settled = True
+        return twin
+
+    def unsettled(self) -> Self:
+        twin = copy.copy(self)
+        twin.__dict__.pop("_settled", None)
+        return twin
+
+    def __sklearn_clone__(self) -> Self:
+        twin = super().__sklearn_clone__()
+        if getattr(self, "_settled", False):
+            twin._settled, twin.masked_, twin.voxel_size_ = True, self.masked_, self.voxel_size_
+        return twin
 
     def transform(self, X: Any) -> Array:
         """Describe each sample.
@@ -40,7 +74,8 @@ class Descriptor(Recipe, TransformerMixin, BaseEstimator):
         Returns
         -------
         float64 array of shape (n, features), on the host unless ``output="cupy"``.
-        A `TextureWarning` gives the reason for any NaN.
+        A `TextureWarning` gives the reason for any NaN, and names the samples that had strays
+        clipped or were resampled to the voxel size that `fit` saw.
         """
         pipeline = Pipeline(self)
         on_gpu = choice("output", self.output, ("numpy", "cupy")) == "cupy"
@@ -50,14 +85,14 @@ class Descriptor(Recipe, TransformerMixin, BaseEstimator):
         if not items:
             raise ValueError("there are no samples to describe")
         rows: dict[int, NDArray[np.float64]] = {}
-        notes: defaultdict[str, list[str]] = defaultdict(list)
+        notes = Cautions()
         spacings = set()
         for number, outcome in enumerate(pipeline.describe(samples_of(items, pipeline))):
             if isinstance(outcome, EmptyRegion):
-                notes[f"the features are NaN: {outcome.cause}"].append(outcome.sample)
+                notes.add(outcome.sample, f"the features are NaN: {outcome.cause}")
                 continue
             if isinstance(outcome, SampleError):
-                raise outcome
+                raise SampleError(outcome.sample, outcome.cause, number)
             self._check_depth(outcome.sample.name, outcome.sample.values.shape[0], not rows)
             rows[number] = outcome.features
             spacings.add(outcome.sample.spacing)
@@ -65,11 +100,11 @@ class Descriptor(Recipe, TransformerMixin, BaseEstimator):
                 *(f"some features are NaN: {r}" for r in outcome.reasons),
                 *outcome.cautions,
             ):
-                notes[note].append(outcome.sample.name)
-        if caution := mixed_spacings(spacings):
+                notes.add(outcome.sample.name, note)
+        if not pipeline.remembers_size and (caution := mixed_spacings(spacings)):
             warnings.warn(caution, TextureWarning, stacklevel=3)
-        for note, names in notes.items():
-            warnings.warn(f"{listed(names)}: {note}", TextureWarning, stacklevel=3)
+        for message in notes.messages():
+            warnings.warn(message, TextureWarning, stacklevel=3)
         missing = (
             None if len(rows) == len(items) else np.full(len(self.columns(self._depth())), np.nan)
         )

@@ -5,6 +5,7 @@ from typing import Any
 from gpuvoltex.descriptors.base import Descriptor
 from gpuvoltex.descriptors.learned import DominantLBP3D, TreeLBP3D
 from gpuvoltex.descriptors.recipes import name_of
+from gpuvoltex.descriptors.settings import default_settings
 from gpuvoltex.descriptors.transformers import (
     BM3DELBP3D,
     GLCM3D,
@@ -29,11 +30,11 @@ DESCRIPTORS: dict[str, Any] = {
 }
 
 
-def descriptor_from(provenance: dict[str, Any]) -> Descriptor | None:
+def descriptor_from(settings: dict[str, Any]) -> Descriptor | None:
     """The one that made a table, unless it had learned something that the table does not hold."""
-    descriptor = DESCRIPTORS[provenance["settings"]["descriptor"]]()
-    if descriptor.learns:
+    kind = DESCRIPTORS.get(settings["descriptor"])
+    if kind is None or kind.learns:
         return None
-    settings = {**provenance["settings"], "value_range": provenance["value_range"]}
-    names = descriptor.get_params().keys() - {"backend"} & settings.keys()
-    return descriptor.set_params(**{name: settings[name] for name in names})
+    defaults = default_settings(settings["descriptor"])
+    given = defaults.keys() & settings.keys()
+    return kind(**{name: settings[name] for name in given if settings[name] != defaults[name]})

@@ -1,8 +1,10 @@
 """What `transform` takes: a 4-D array, or a sequence of arrays, paths and volumes."""
 
 import os
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 
 from gpuvoltex.core.arrays import as_array, on_device
@@ -11,7 +13,7 @@ from gpuvoltex.core.errors import EmptyRegion, SampleError
 from gpuvoltex.core.threads import free_threads, threaded_map
 from gpuvoltex.core.volume import Volume
 from gpuvoltex.descriptors.pipeline import Pipeline
-from gpuvoltex.io.reading import read
+from gpuvoltex.io.reading import read, read_header
 from gpuvoltex.preprocess.patches import Patch
 from gpuvoltex.preprocess.samples import Sample
 
@@ -30,6 +32,42 @@ class Unread:
 
     def load(self, max_memory: int | str | None) -> Volume:
         raise NotImplementedError
+
+    def header(self) -> Volume:
+        """As `headers_of` gives it."""
+        raise NotImplementedError
+
+
+@dataclass(frozen=True)
+class MaskedScan(Unread):
+    """A scan's path, with that of the mask that lies beside it."""
+
+    path: Path
+    mask: Path
+
+    def __fspath__(self) -> str:
+        return os.fspath(self.path)
+
+    @property
+    def name(self) -> str:  # type: ignore[override]
+        return os.fspath(self.path)
+
+    def load(self, max_memory: int | str | None) -> Volume:
+        return read(self.path, self.mask, max_memory=max_memory)
+
+    def header(self) -> Volume:
+        return replace(read_header(self.path), mask=self.mask)
+
+
+@dataclass(frozen=True)
+class Loaded(Unread):
+    """A volume that messages call by a name of its own."""
+
+    name: str
+    volume: Volume
+
+    def load(self, max_memory: int | str | None) -> Volume:
+        return self.volume
 
 
 def items_of(volumes: Any) -> list[Any]:
@@ -60,6 +98,31 @@ def device_of_item(item: Any) -> int | None:
     return item.device if isinstance(item, Volume | Patch | Unread) else device_of(item)
 
 
+def headers_of(items: Sequence[Any]) -> list[tuple[str, Volume] | None]:
+    """Each sample's name, and a volume with its geometry and any mask, but perhaps no values.
+
+    A file that does not open gets None, and is left to fail with the reason when it is read.
+    """
+
+    def header_of(numbered: tuple[int, Any]) -> tuple[str, Volume] | None:
+        number, item = numbered
+        try:
+            if isinstance(item, Unread):
+                return item.name, item.header()
+            if isinstance(item, str | os.PathLike):
+                return f"sample {number} ({item})", read_header(item)
+        except (OSError, ValueError):
+            return None
+        return f"sample {number}", item if isinstance(item, Volume) else Volume(item)
+
+    return list(threaded_map(header_of, enumerate(items), _readers(items), "read"))
+
+
+def _readers(items: Sequence[Any]) -> int:
+    files = any(isinstance(item, str | os.PathLike | Unread) for item in items)
+    return min(free_threads(), MOST_READERS) if files else 1
+
+
 @contextmanager
 def named_volume(
     number: int, item: Any, max_memory: int | str | None
@@ -67,12 +130,12 @@ def named_volume(
     """Read the item if it is a file. The block runs on its device, and any error names it."""
     name = f"sample {number}"
     try:
-        if isinstance(item, str | os.PathLike):
-            name = f"{name} ({item})"
-            item = read(item, max_memory=max_memory)
-        elif isinstance(item, Unread):
+        if isinstance(item, Unread):
             name = item.name
             item = item.load(max_memory)
+        elif isinstance(item, str | os.PathLike):
+            name = f"{name} ({item})"
+            item = read(item, max_memory=max_memory)
         volume = item if isinstance(item, Volume) else Volume(item)
         with using_device(volume.device):
             yield name, volume
@@ -80,7 +143,7 @@ def named_volume(
         raise TypeError(f"{name}: {error}") from None
     except ValueError as error:
         kind = EmptyRegion if isinstance(error, EmptyRegion) else SampleError
-        raise kind(name, getattr(error, "cause", str(error))) from None
+        raise kind(name, getattr(error, "cause", str(error)), number) from None
 
 
 def samples_of(items: list[Any], pipeline: Pipeline) -> Iterator[Sample | EmptyRegion]:
@@ -96,8 +159,7 @@ def samples_of(items: list[Any], pipeline: Pipeline) -> Iterator[Sample | EmptyR
         except EmptyRegion as empty:
             return EmptyRegion(empty.sample, empty.cause)
 
-    files = any(isinstance(item, str | os.PathLike | Unread) for item in items)
-    readers = min(free_threads(), MOST_READERS) if files else 1
+    readers = _readers(items)
     return threaded_map(
         prepare,
         enumerate(items),

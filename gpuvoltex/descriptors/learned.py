@@ -26,17 +26,18 @@ class _Learned(WordRecipe, Descriptor):
         if not items:
             raise ValueError("there are no samples to fit")
         radii = self.checked_radii()
+        self.remember(items)
         size = max(whole_number("n_codes", self.n_codes) // len(items), 1)
         seed = int(check_random_state(self.random_state).randint(2**31 - 1))
         samples: list[Family] = [CodeSample(r, bool(self.invariant), size, seed) for r in radii]
         pipeline = Pipeline(self, samples)
         drawn = np.full((len(items), len(radii) * size), np.nan)
-        for row, outcome in zip(drawn, pipeline.describe(samples_of(items, pipeline)), strict=True):
+        for number, outcome in enumerate(pipeline.describe(samples_of(items, pipeline))):
             if isinstance(outcome, EmptyRegion):
                 continue
             if isinstance(outcome, SampleError):
-                raise outcome
-            row[:] = outcome.features
+                raise SampleError(outcome.sample, outcome.cause, number)
+            drawn[number] = outcome.features
         found = []
         for radius, codes in zip(radii, np.split(drawn, len(radii), axis=1), strict=True):
             if (missing := np.isnan(codes)).all():
@@ -51,7 +52,7 @@ class _Learned(WordRecipe, Descriptor):
         return self
 
     def parts(self) -> list[Family]:
-        check_is_fitted(self)
+        check_is_fitted(self, "words_")
         return super().parts()
 
     def __sklearn_tags__(self) -> Any:

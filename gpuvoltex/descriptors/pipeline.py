@@ -10,18 +10,18 @@ from numpy.typing import NDArray
 from gpuvoltex import backends
 from gpuvoltex.backends.protocol import Backend
 from gpuvoltex.core.arrays import Array, working_dtype
-from gpuvoltex.core.checks import grey_scale
 from gpuvoltex.core.devices import using_device, wait_for
 from gpuvoltex.core.errors import BackendError, SampleError
 from gpuvoltex.descriptors.recipes import Recipe
-from gpuvoltex.preprocess.cutting import Cutter, Preprocessing
+from gpuvoltex.preprocess.cutting import Cutter
 from gpuvoltex.preprocess.patches import Scan
-from gpuvoltex.preprocess.resampling import Resampling
-from gpuvoltex.preprocess.resegmentation import Resegmentation
 from gpuvoltex.preprocess.samples import Sample
+from gpuvoltex.texture import strays
 from gpuvoltex.texture.batch import Batch
 from gpuvoltex.texture.features import Family
+from gpuvoltex.texture.grey_scale import GreyScale, ScanScale, on_scales_of_scans
 from gpuvoltex.texture.levels import CROWDED, crowded
+from gpuvoltex.texture.segmented import is_segmented
 from gpuvoltex.texture.stack import Stack
 
 
@@ -33,6 +33,7 @@ class Description:
     voxels: int
     low: float
     high: float
+    strays: int
     reasons: list[str] = field(default_factory=list)
     """Why some features are NaN."""
     cautions: list[str] = field(default_factory=list)
@@ -49,16 +50,15 @@ class Pipeline:
     def __init__(self, recipe: Recipe, families: list[Family] | None = None) -> None:
         """`families` stand in for the recipe's own."""
         self.families = recipe.parts() if families is None else families
-        self.grey_scale = grey_scale(recipe.value_range, recipe.percentiles)
+        self.grey_scale = GreyScale.checked(
+            recipe.value_range, recipe.percentiles, recipe.clips_strays()
+        )
         self.backend = backends.select(recipe.backend, recipe.max_memory)
         self.max_memory, self._requested = recipe.max_memory, recipe.backend
         self._backends: dict[int | None, Backend] = {None: self.backend}
         z, y, x = np.max([(0, 0, 0), *(family.margin for family in self.families)], axis=0).tolist()
-        preprocessing = Preprocessing(
-            Resampling.checked(recipe.resample, recipe.interpolation),
-            bool(recipe.round_values),
-            Resegmentation.checked(recipe.resegment, recipe.outliers),
-        )
+        preprocessing = recipe.preprocessing()
+        self.remembers_size = recipe.remembered_voxel_size() is not None
         self.cutter = Cutter((z, y, x), all(part.local for part in self.families), preprocessing)
         self._binning = next((f.binning for f in reversed(self.families) if f.binning), None)
 
@@ -73,19 +73,28 @@ class Pipeline:
         self._backends[device] = backends.fallback(failure, self._requested, self.max_memory)
         return self._backends[device]
 
-    def scale_of(self, scan: Scan) -> tuple[tuple[float, float], list[str]]:
+    def scale_of(self, scan: Scan) -> tuple[ScanScale, list[str]]:
         """The grey scale for all of a scan's patches, and any caution about it."""
         device = scan.whole.device
         wait_for(device)
         try:
             with using_device(device):
                 stack = _stack([scan.whole], self._backend_on(device))
-                batch = Batch.checked(stack, stack.survey(), *self.grey_scale)
-                suspect = self._binning and crowded(batch, self._binning)[0]
+                batch = self.grey_scale.applied(Batch.checked(stack, stack.survey()))
+                (cautions,), segmented = self._cautions(batch), bool(is_segmented(batch)[0])
         except BackendError as failure:
             self._fall_back(failure, device)
             return self.scale_of(scan)
-        return (float(batch.low[0]), float(batch.high[0])), [CROWDED] if suspect else []
+        ends = (float(end[0]) for end in (batch.low, batch.high, batch.bins_low, batch.bins_high))
+        scale = ScanScale._make([*ends, int(batch.strays[0]), segmented])
+        return scale, [*scan.whole.cautions, *cautions]
+
+    def _cautions(self, batch: Batch) -> list[list[str]]:
+        """Each region's, about its grey scale."""
+        found = [[strays.caution_about(n)] if n else [] for n in batch.strays.tolist()]
+        for n in np.flatnonzero(crowded(batch, self._binning)) if self._binning else ():
+            found[n].append(CROWDED)
+        return found
 
     def describe(self, samples: Iterable[Sample | SampleError]) -> Iterator[Outcome]:
         """One outcome for each sample, in order; an error passes through."""
@@ -170,19 +179,20 @@ class Pipeline:
             ]
             wait_for(samples[0].device)  # The caller's thread reads their masks too.
             return [self._run([sample], backend)[0] for sample in known]
-        value_range, percentiles = self.grey_scale
         of_scans = [sample.patch.grey_scale for sample in samples if sample.patch]
-        batch = Batch.checked(stack, survey, value_range, percentiles, of_scans)
+        batch = Batch.checked(stack, survey)
+        batch = on_scales_of_scans(batch, of_scans) if of_scans else self.grey_scale.applied(batch)
         parts = [family.compute(batch) for family in self.families]
         features = np.concatenate(parts, axis=1)
         described = [
-            Description(sample, row, int(voxels), low, high)
-            for sample, row, voxels, low, high in zip(
+            Description(sample, row, int(voxels), low, high, clipped)
+            for sample, row, voxels, low, high, clipped in zip(
                 samples,
                 features,
                 batch.voxels,
                 batch.low.tolist(),
                 batch.high.tolist(),
+                batch.strays.tolist(),
                 strict=True,
             )
         ]
@@ -190,9 +200,9 @@ class Pipeline:
             for n in np.flatnonzero(undefined.any(axis=1)):
                 if (reason := family.explain(undefined[n])) not in described[n].reasons:
                     described[n].reasons.append(reason)
-        if self._binning and not of_scans:
-            for n in np.flatnonzero(crowded(batch, self._binning)):
-                described[n].cautions.append(CROWDED)
+        if not of_scans:
+            for one, cautions in zip(described, self._cautions(batch), strict=True):
+                one.cautions.extend([*one.sample.cautions, *cautions])
         return list(described)
 
 

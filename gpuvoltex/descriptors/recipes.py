@@ -15,7 +15,7 @@ import numpy as np
 from gpuvoltex.core.checks import (
     choice,
     choices,
-    grey_scale,
+    one_or_more,
     real_number,
     whole_number,
     whole_numbers,
@@ -23,9 +23,12 @@ from gpuvoltex.core.checks import (
 from gpuvoltex.core.constants import DEFAULT_DISTANCES, DEFAULT_LEVELS, PLANES
 from gpuvoltex.core.directions import directions_in
 from gpuvoltex.core.words import MAX_WORDS, Vocabulary
+from gpuvoltex.preprocess.cutting import Preprocessing
+from gpuvoltex.preprocess.resampling import Resampling
 from gpuvoltex.preprocess.resegmentation import Resegmentation
 from gpuvoltex.texture.denoising import Denoiser
 from gpuvoltex.texture.features import Family
+from gpuvoltex.texture.grey_scale import GreyScale
 from gpuvoltex.texture.ibsi.family import FAMILIES, IbsiFeatures
 from gpuvoltex.texture.ibsi.levelled import AGGREGATIONS
 from gpuvoltex.texture.levels import Binning
@@ -38,14 +41,22 @@ from gpuvoltex.texture.matrix_features import (
 from gpuvoltex.texture.pattern_features import ExtendedPatterns, SlicePatterns
 from gpuvoltex.texture.word_features import WordShares
 
-_NAMED_ONLY_IF_SET = ("round_values", "resegment", "outliers")
+_WHERE_ONLY = "backend", "output", "max_memory"
+
+
+def _whole_if_it_is(value: Any) -> Any:
+    return (
+        int(value)
+        if isinstance(value, float) and value.is_integer() and abs(value) < 2**53
+        else value
+    )
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
 class Recipe:
     value_range: tuple[float, float] | None = None
     percentiles: tuple[float, float] | None = None
-    resample: float | Sequence[float | None] | None = None
+    resample: float | Sequence[float | None] | str | None = "auto"
     interpolation: str = "linear"
     round_values: bool = False
     resegment: tuple[float | None, float | None] | None = None
@@ -67,12 +78,42 @@ class Recipe:
         """Whether these are its columns, for volumes of some depth."""
         return self.columns(len(columns) // len(self.columns(1))) == list(columns)
 
+    def clips_strays(self) -> bool:
+        """Whether its default grey scale leaves out strays."""
+        return True
+
+    def remembered_voxel_size(self) -> tuple[float | None, ...] | None:
+        """The size that fitting found, if scans are to be brought to it."""
+        automatic = isinstance(self.resample, str)
+        return getattr(self, "voxel_size_", None) if automatic else None
+
+    def preprocessing(self) -> Preprocessing:
+        sizes, asked = (
+            self.remembered_voxel_size(),
+            Resampling.checked(self.resample, self.interpolation),
+        )
+        return Preprocessing(
+            Resampling(tuple(sizes), 3, to_a_model=True) if sizes else asked,
+            bool(self.round_values),
+            Resegmentation.checked(self.resegment, self.outliers),
+            getattr(self, "masked_", False),
+        )
+
     def settings(self) -> dict[str, Any]:
         """All that decides the values, as JSON holds it."""
-        where_only = "backend", "output", "max_memory"
-        names = sorted(setting.name for setting in fields(self) if setting.name not in where_only)
-        values = {name: np.asarray(getattr(self, name)).tolist() for name in names}
-        return {n: value for n, value in values.items() if value or n not in _NAMED_ONLY_IF_SET}
+        names = sorted(setting.name for setting in fields(self) if setting.name not in _WHERE_ONLY)
+        return {name: self.plain(name, getattr(self, name)) for name in names}
+
+    def plain(self, name: str, value: Any) -> Any:
+        """A setting in one spelling: several items as a list, and an open end as None."""
+        if isinstance(getattr(type(self), name, None), tuple):
+            value = one_or_more(name, value)
+        if name == "resegment" and value is not None:
+            value = [None if end in (np.inf, -np.inf) else end for end in value]
+        plain = np.asarray(value).tolist()
+        return (
+            list(map(_whole_if_it_is, plain)) if isinstance(plain, list) else _whole_if_it_is(plain)
+        )
 
     def shared(self) -> dict[str, Any]:
         """The keywords that every recipe has."""
@@ -97,7 +138,7 @@ class _InLevels(Recipe):
     bin_width: float | None = None
 
     def _binning(self) -> Binning:
-        value_range, _ = grey_scale(self.value_range, None)
+        value_range = GreyScale.checked(self.value_range, None).value_range
         start, _ = value_range or Resegmentation.checked(self.resegment, self.outliers).bounds
         return Binning.checked(self.levels, self.bin_width, start if np.isfinite(start) else None)
 
@@ -112,6 +153,9 @@ class IbsiRecipe(_InLevels):
         aggregations = choices("aggregations", self.aggregations, AGGREGATIONS)
         return [IbsiFeatures(families, aggregations, self._binning())]
 
+    def clips_strays(self) -> bool:
+        return False  # The standard defines its values.
+
 
 @dataclass(kw_only=True, eq=False, repr=False)
 class GlcmRecipe(_InLevels, _OnPlanes):
@@ -119,6 +163,9 @@ class GlcmRecipe(_InLevels, _OnPlanes):
 
     def parts(self) -> list[Family]:
         return [self._intensity(STATISTICS[:1])]
+
+    def clips_strays(self) -> bool:
+        return self.bin_width is None
 
     def _intensity(self, statistics: tuple[str, ...]) -> IntensityMatrices:
         pairing = Pairing(whole_numbers("distances", self.distances), directions_in(self._axes()))
@@ -131,10 +178,13 @@ class IglcmRecipe(GlcmRecipe):
         intensity = self._intensity(STATISTICS)
         return [intensity, GradientMatrices(intensity.binning.levels, intensity.pairing)]
 
+    def clips_strays(self) -> bool:
+        return True  # For the gradient, whatever the bins.
+
 
 @dataclass(kw_only=True, eq=False, repr=False)
 class ElbpRecipe(_OnPlanes):
-    noise_sigma: float = 18
+    noise_sigma: float | str = "auto"
     radii: Sequence[int] = (2, 4)
     joint: bool = False
     denoiser: str = "native"
@@ -142,7 +192,8 @@ class ElbpRecipe(_OnPlanes):
 
     def parts(self) -> list[Family]:
         radii = whole_numbers("radii", self.radii)
-        noise_sigma = real_number("noise_sigma", self.noise_sigma, zero=True)
+        sigma = self.noise_sigma
+        noise_sigma = None if sigma == "auto" else real_number("noise_sigma", sigma, zero=True)
         denoiser = Denoiser(self.denoiser, self.profile)
         return [ExtendedPatterns(radii, self._axes(), bool(self.joint), noise_sigma, denoiser)]
 
@@ -168,6 +219,9 @@ class WordRecipe(Recipe):
 
     learns = True
     prefix = ""
+
+    def clips_strays(self) -> bool:
+        return False
 
     def checked_radii(self) -> tuple[int, ...]:
         if self.value_range is not None or self.percentiles is not None:

@@ -31,9 +31,10 @@ class GLCM3D(GlcmRecipe, Descriptor):
         With fewer, only directions within them count. ``("xy",)`` gives the 2-D GLCM.
     value_range, percentiles : (low, high), optional
         The grey scale: one for all samples, or by each region's percentiles. Without either it
-        runs between each region's extremes.
-    resample : float or (z, y, x), optional
-        Bring each volume to this voxel size in millimetres first; None keeps an axis.
+        runs between each region's extremes, less any strays such as hot pixels.
+    resample : "auto", None, float or (z, y, x), default "auto"
+        Bring each volume to this voxel size in millimetres first; None keeps an axis, or all three.
+        "auto" is the size of the samples that `fit` saw, by cubic splines; before that, None.
     interpolation : {"linear", "cubic"}
     round_values : bool, default False
         Then round to whole numbers, as suits Hounsfield units.
@@ -70,9 +71,9 @@ class BM3DELBP3D(ElbpRecipe, Descriptor):
 
     Parameters
     ----------
-    noise_sigma : float, default 18
-        The noise that BM3D removes, on a grey scale of 0 to 255. 0 skips denoising, which suits
-        segmented data.
+    noise_sigma : "auto" or float, default "auto"
+        The noise that BM3D removes, on a grey scale of 0 to 255; 0 skips denoising. "auto" is 18,
+        but 0 for segmented data.
     radii : sequence of int, default (2, 4)
     planes : sequence of {"xy", "xz", "yz"}, default all
     joint : bool, default False
@@ -139,10 +140,11 @@ class LBP2D(LbpRecipe, Descriptor):
     """
 
     def fit(self, X: Any, y: Any = None) -> Self:
-        """Note the depth of the first sample."""
+        """Note the samples' voxel size, whether all are masked, and the depth of the first."""
         items = items_of(X)
         if not items:
             raise ValueError("there are no samples to fit")
+        self.remember(items)
         if isinstance(first := next(samples_of(items[:1], Pipeline(self))), SampleError):
             raise first
         self.depth_: int = first.values.shape[0]

@@ -3,7 +3,9 @@
 import csv
 import datetime
 import io
-from collections.abc import Iterable, Iterator
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import chain, islice
 from pathlib import Path
@@ -19,6 +21,9 @@ _DELIMITERS = ",;\t|"
 _END = "\x04"
 _TITLE_ROWS = 50
 _LARGEST_FILE = 2**31
+_BYTES_THAT_TELL_THE_ENCODING = 2**25
+
+Records = Iterator[tuple[int, list[str]]]
 
 
 @dataclass(frozen=True)
@@ -28,7 +33,26 @@ class Manifest:
     lines: list[int]
 
 
+def names_a_path(header: list[str]) -> bool:
+    return "path" in map(_key, header)
+
+
 def read_manifest(path: Path) -> Manifest:
+    with opened(path, names_a_path) as (names, records):
+        manifest = Manifest(names, [], [])
+        for line, cells in records:
+            if len(manifest.rows) == MAX_INPUTS:
+                raise ValueError(f"it is past the limit of {MAX_INPUTS:,} rows; split it")
+            manifest.rows.append(dict(zip(names, cells, strict=True)))
+            manifest.lines.append(line)
+    return manifest
+
+
+@contextmanager
+def opened(
+    path: Path, is_header: Callable[[list[str]], bool]
+) -> Iterator[tuple[list[str], Records]]:
+    """The columns' names, and each row's line and cells. An error in the block names the file."""
     suffix = path.suffix.lower()
     try:
         if suffix in (".xls", ".ods"):
@@ -38,8 +62,9 @@ def read_manifest(path: Path) -> Manifest:
         for rows in _sheets(path) if suffix.startswith(".xls") else _delimited(path):
             numbered = enumerate(([cell.strip() for cell in row] for row in rows), start=1)
             for _, header in islice(numbered, _TITLE_ROWS):
-                if "path" in map(_key, header):
-                    return _table(header, numbered)
+                if is_header(header):
+                    yield _names(header), _records(header, numbered)
+                    return
         raise ValueError('none of its first rows has a column named "path"')
     except (ValueError, csv.Error) as error:
         raise ValueError(f"{path} is not a usable manifest: {error}") from error
@@ -49,44 +74,47 @@ def _key(name: str) -> str:
     return name.casefold().replace(" ", "_").replace("-", "_")
 
 
-def _table(header: list[str], rows: Iterable[tuple[int, list[str]]]) -> Manifest:
-    names = [_key(name) if _key(name) in KEY_COLUMNS else name for name in header]
-    keys = [_key(name) for name in names if name]
-    if len(set(keys)) < len(keys):
-        twice = next(name for name in names if keys.count(_key(name)) > 1)
-        raise ValueError(f'it has two columns named "{twice}"')
-    # A first column with no name is the index that pandas and R write.
-    named = [place for place, name in enumerate(names) if name]
-    manifest = Manifest([names[place] for place in named], [], [])
+def _names(header: list[str]) -> list[str]:
+    """A first column with no name is the index that pandas and R write."""
+    names = [_key(name) if _key(name) in KEY_COLUMNS else name for name in header if name]
+    counts = Counter(map(_key, names))
+    if twice := [name for name in names if counts[_key(name)] > 1]:
+        raise ValueError(f'it has two columns named "{twice[0]}"')
+    return names
+
+
+def _records(header: list[str], rows: Records) -> Records:
+    named = [place for place, name in enumerate(header) if name]
+    unnamed = [place for place, name in enumerate(header) if place and not name]
     for line, cells in rows:
         if not any(cells) or cells == header:
             continue
+        cells += [""] * (len(header) - len(cells))
         if stray := [
-            c for n, c in enumerate(cells) if c and n and (n >= len(names) or not names[n])
+            cell for cell in (*(cells[n] for n in unnamed), *cells[len(header) :]) if cell
         ]:
             raise ValueError(
                 f'row {line} has "{stray[0]}" in a column with no name; name the column, or put a'
                 " value that holds the delimiter in quotes"
             )
-        if len(manifest.rows) == MAX_INPUTS:
-            raise ValueError(f"it is past the limit of {MAX_INPUTS:,} rows; split it")
-        cells += [""] * (len(names) - len(cells))
-        manifest.rows.append({names[place]: cells[place] for place in named})
-        manifest.lines.append(line)
-    return manifest
+        yield line, [cells[place] for place in named]
 
 
 def _delimited(path: Path) -> Iterator[Iterable[list[str]]]:
     """The file as each delimiter would split it."""
     import charset_normalizer
 
-    text = charset_normalizer.from_path(path, cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
-    if text is None:
+    with path.open("rb") as file:
+        start = file.read(_BYTES_THAT_TELL_THE_ENCODING) + file.readline()
+    found = charset_normalizer.from_bytes(start, cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
+    if found is None:
         raise ValueError("it is not text; save it as CSV in UTF-8")
     # With one column no delimiter shows, and a comma in a name is just a comma.
     for delimiter in "\0" + _DELIMITERS:
-        lines = chain(io.StringIO(str(text), newline=""), [_END])
-        yield _to_the_end(csv.reader(lines, delimiter=delimiter, skipinitialspace=True))
+        with path.open(encoding=found.encoding.replace("utf_8", "utf_8_sig"), newline="") as lines:
+            yield _to_the_end(
+                csv.reader(chain(lines, [_END]), delimiter=delimiter, skipinitialspace=True)
+            )
 
 
 def _to_the_end(rows: Iterable[list[str]]) -> Iterator[list[str]]:

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -12,13 +12,14 @@ import numpy as np
 from gpuvoltex.core.arrays import Array, as_array, check_sides
 from gpuvoltex.core.errors import SampleError
 from gpuvoltex.core.memory import budget, stays_on_disk
-from gpuvoltex.core.orientation import Turn, spacing_of
+from gpuvoltex.core.orientation import Affine, Turn, spacing_of
 from gpuvoltex.core.paging import plane_major, spool, sweep
 from gpuvoltex.core.regions import as_labels
 from gpuvoltex.core.volume import Volume
 from gpuvoltex.io.formats import open_stored
 from gpuvoltex.io.masks import aligned
 from gpuvoltex.io.selection import Selection
+from gpuvoltex.io.stored import Stored
 
 PathLike = str | os.PathLike[str]
 
@@ -120,17 +121,7 @@ def _load(
             if on_disk and not mapped
             else selection.read()
         )
-        affine, spacing, turn = stored.affine, stored.spacing, Turn()
-        if (
-            affine is not None
-            and np.isfinite(affine).all()
-            and np.linalg.matrix_rank(affine[:3, :3]) == 3
-        ):
-            turn = Turn.nearest(affine)
-            affine = turn.affine(affine, selection.shape)
-            spacing = spacing_of(affine)
-        else:
-            affine = None
+        affine, spacing, turn = _placement(stored, selection.shape)
         array = turn.array(array)
         if on_disk:
             array = plane_major(array)
@@ -138,7 +129,41 @@ def _load(
             array = np.require(
                 array, array.dtype.newbyteorder("="), ["C", "W", "O" if mapped else "C"]
             )
-    return Volume(array, None, _known(spacing, array.shape), affine, turn=turn)
+    return Volume(
+        array, None, _known(spacing, array.shape), affine, turn=turn, patient_id=stored.patient_id
+    )
+
+
+def _placement(stored: Stored, shape: tuple[int, ...]) -> tuple[Affine | None, Any, Turn]:
+    """The affine and the spacing after the axes are turned, and that turn."""
+    affine = stored.affine
+    if affine is None or not np.isfinite(affine).all() or np.linalg.matrix_rank(affine[:3, :3]) < 3:
+        return None, stored.spacing, Turn()
+    turn = Turn.nearest(affine)
+    affine = turn.affine(affine, shape)
+    return affine, spacing_of(affine), turn
+
+
+class _HeaderRead(BaseException):
+    """Leaves a reader at once, before it checks the data that was not read."""
+
+
+def read_header(
+    path: PathLike,
+    *,
+    dataset: str | None = None,
+    axes: str | None = None,
+    channel: int | None = None,
+    time: int | None = None,
+) -> Volume:
+    """What `read` would give, but with an array that only has the right shape."""
+    path = Path(path).expanduser()
+    with suppress(_HeaderRead), _blaming(str(path)), open_stored(path, dataset) as stored:
+        shape = Selection(stored, axes, channel, time).shape
+        raise _HeaderRead
+    affine, spacing, turn = _placement(stored, shape)
+    array = turn.array(np.broadcast_to(False, shape))
+    return Volume(array, None, _known(spacing, array.shape), affine, patient_id=stored.patient_id)
 
 
 def _known(

@@ -32,6 +32,7 @@ class Stored:
     affine: Affine | None = None
     spacing: tuple[float, ...] | None = None
     """Along z, y and x, for a file that gives no orientation. NaN where it is unknown."""
+    patient_id: str | None = None
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,7 @@
 """The three classifiers of Barburiceanu, Terebes and Meza (2021), on z-scored features."""
 
 from importlib import import_module
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,8 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 from gpuvoltex.core.checks import choice
 from gpuvoltex.core.labels import checked_column, encoded
 from gpuvoltex.learn import forest, svm
-from gpuvoltex.learn.features import Floats, matching, matrix_of, note_columns, scale_of, z_scores
-from gpuvoltex.learn.splits import folds
+from gpuvoltex.learn.features import Floats, checked_features, checked_target, scale_of, z_scores
 
 KINDS = {
     "svm": ("svm", "SVC"),
@@ -22,7 +21,6 @@ KINDS = {
 }
 ENGINES = ("sklearn", "cuml")
 _NEIGHBOURS = 5
-_SEARCH_FOLDS = 3
 
 
 def classifier(
@@ -33,7 +31,8 @@ def classifier(
     Parameters
     ----------
     kind : {"svm", "knn", "rf"}
-        An RBF support vector machine, whose C and gamma are searched within the training data;
+        An RBF support vector machine, whose C and gamma are searched, and whose
+        probabilities are calibrated, within the training data;
         the 5 nearest neighbours; or a random forest of 90 trees.
     engine : {"sklearn", "cuml"}
     random_state : int, RandomState or None
@@ -59,6 +58,8 @@ class Classifier(ClassifierMixin, BaseEstimator):
         The C and gamma that an SVM's search chose.
     """
 
+    __metadata_request__fit: ClassVar = {"groups": True}
+
     def __init__(
         self, kind: str = "svm", engine: str = "sklearn", *, random_state: Any = 0
     ) -> None:
@@ -78,49 +79,52 @@ class Classifier(ClassifierMixin, BaseEstimator):
 
     def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
         """`groups` keeps each subject on one side of every split of the SVM's search."""
-        library, matrix = self._library(), matrix_of(X)
-        self.classes_, labels = encoded(y, len(matrix))
+        library, matrix = self._library(), checked_features(self, X, reset=True)
+        self.classes_, labels = encoded(checked_target(self, y), len(matrix))
         labels = labels.astype(np.int32)
         groups = None if groups is None else checked_column(groups, len(matrix), "group")
-        note_columns(self, X, matrix)
+        self.__dict__.pop("origin_", None)
         self.scale_ = scale_of(matrix)
-        points = z_scores(matrix, self.scale_)
         if self.kind == "svm":
-            penalty, gamma = svm.search(
-                library, matrix, labels, folds(labels, groups, _SEARCH_FOLDS, self.random_state)
-            )
-            self.best_params_ = {"C": penalty, "gamma": gamma}
-            self.numbers_ = svm.fit(library, points, labels, penalty, gamma)
+            given = matrix, self.scale_, labels, groups, self.random_state
+            self.numbers_, self.best_params_ = svm.fit(library, *given)
         elif self.kind == "rf":
             grown = library(n_estimators=forest.TREES, random_state=self.random_state)
-            grown.fit(points.astype(np.float32), labels)
+            grown.fit(z_scores(matrix, self.scale_).astype(np.float32), labels)
             self.numbers_ = forest.flattened(grown.as_sklearn() if self.engine == "cuml" else grown)
         else:
-            self.numbers_ = {"points": points, "labels": labels}
+            self.numbers_ = {"points": z_scores(matrix, self.scale_), "labels": labels}
         return self
 
-    def _scores(self, X: Any) -> Floats:
+    def _points(self, X: Any) -> Floats:
         check_is_fitted(self)
-        points, numbers = z_scores(matching(self, X), self.scale_), self.numbers_
-        if self.kind != "knn":
-            return (svm if self.kind == "svm" else forest).scores(numbers, points)
-        voters = self._library()(n_neighbors=min(_NEIGHBOURS, len(numbers["labels"])))
-        return np.asarray(
-            voters.fit(numbers["points"], numbers["labels"]).predict_proba(points), float
-        )
+        return z_scores(checked_features(self, X, reset=False), self.scale_)
+
+    def _is_calibrated(self) -> bool:
+        """An SVM that was saved in format 1 is not."""
+        return self.kind != "svm" or "slope" in getattr(self, "numbers_", ["slope"])
 
     def predict(self, X: Any) -> NDArray[Any]:
-        best = self._scores(X).argmax(axis=1)
+        best = class_scores(self, X).argmax(axis=1)
         return self.classes_[best]
 
-    @available_if(lambda self: self.kind != "svm")
+    @available_if(_is_calibrated)
     def predict_proba(self, X: Any) -> Floats:
-        return self._scores(X)
+        points, numbers = self._points(X), self.numbers_
+        if self.kind != "knn":
+            return (svm.probabilities if self.kind == "svm" else forest.scores)(numbers, points)
+        voters = self._library()(n_neighbors=min(_NEIGHBOURS, len(numbers["labels"])))
+        voters.fit(numbers["points"], numbers["labels"])
+        return np.asarray(voters.predict_proba(points), float)
 
     @available_if(lambda self: self.kind == "svm")
     def decision_function(self, X: Any) -> Floats:
-        """A score for each class or, with two, one that is positive for the second."""
-        scores = self._scores(X)
+        """Each class's margin against its strongest rival or, with two, that of the second."""
+        points = self._points(X)
+        if self._is_calibrated():
+            scores = svm.worst_margins(self.numbers_, points)
+            return scores[:, 1] if len(self.classes_) == 2 else scores
+        scores = svm.votes(self.numbers_, points)
         return scores[:, 1] - scores[:, 0] if len(self.classes_) == 2 else scores
 
 

@@ -10,27 +10,28 @@ import numpy as np
 import pandas
 from numpy.typing import NDArray
 from sklearn.base import clone
-from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import LeaveOneGroupOut, StratifiedShuffleSplit
 
 from gpuvoltex.core.checks import real_number, whole_number
 from gpuvoltex.core.errors import SampleError
-from gpuvoltex.core.labels import checked_column, encoded
+from gpuvoltex.core.labels import are_numbers, encoded, measurement
 from gpuvoltex.core.progress import tracked
 from gpuvoltex.core.threads import threaded_map
 from gpuvoltex.descriptors.inputs import items_of
-from gpuvoltex.learn import blocks
+from gpuvoltex.learn import blocks, tables
 from gpuvoltex.learn.classifiers import class_scores
-from gpuvoltex.learn.examples import Examples, from_frame, is_extracted
+from gpuvoltex.learn.examples import Examples, path_column
 from gpuvoltex.learn.features import Floats
-from gpuvoltex.learn.lookups import computed_once, descriptors_in
+from gpuvoltex.learn.lookups import computed_once, descriptors_in, with_descriptors
 from gpuvoltex.learn.plots import confusion_picture
+from gpuvoltex.learn.scores import METRICS, metrics, with_intervals
 from gpuvoltex.learn.segmentation import Segmenter
 from gpuvoltex.learn.splits import Indices, Split, fit_in_groups, folds, taken
+from gpuvoltex.preprocess.spacing import spelled
 
-METRICS = ["accuracy", "precision", "recall", "auc"]
 _FEW_GROUPS = 10
 _GROUP_FOLDS = 5
+_MOST_SIDE_BY_SIDE = 1000
 
 
 @dataclass(frozen=True, repr=False)
@@ -44,26 +45,29 @@ class Evaluation:
     predictions : DataFrame
         Each held-out sample of each split: its label, the prediction and the classes' scores.
     method : str
+    groups : array
+        Each sample's group, or its own number if there were none.
+    notes : tuple of str
+        How the samples were grouped, and the voxel size that they were brought to.
     """
 
     splits: Any
     predictions: Any
     method: str
+    groups: NDArray[Any]
+    notes: tuple[str, ...]
 
     @property
     def summary(self) -> Any:
-        """Each metric's mean and standard deviation over the splits, and its pooled value."""
-        scores = self.predictions.filter(regex="^score_").to_numpy()
-        classes = np.array(self.predictions.attrs["classes"])
-        pooled = _metrics(
-            self.predictions["label"].to_numpy(),
-            self.predictions["predicted"].to_numpy(),
-            scores,
-            classes,
-        )
-        return pandas.DataFrame(
-            {"mean": self.splits.mean(), "std": self.splits.std(), "pooled": pooled}
-        )
+        """Each metric of all held-out predictions together, with its 95% interval and chance level.
+
+        ``mean`` and ``std`` are over the splits, and mean little where those are small.
+        """
+        found, classes = self.predictions, np.array(self.predictions.attrs["classes"])
+        truth, scores = found["label"].to_numpy(), found.filter(regex="^score_").to_numpy()
+        pooled = metrics(truth, found["predicted"].to_numpy(), scores, classes)
+        by_split = pandas.DataFrame({"mean": self.splits.mean(), "std": self.splits.std()})
+        return by_split.join(with_intervals(pooled, truth, self.groups[found["sample"]]))
 
     @property
     def accuracy(self) -> float:
@@ -86,7 +90,9 @@ class Evaluation:
         return figure
 
     def __repr__(self) -> str:
-        return f"{self.method}\n{self.summary.round(4)}"
+        shown = self.summary.drop(columns=["mean", "std"]).round(3)
+        shown.columns = ["held out", "95% from", "to", "chance"]
+        return "\n".join([*self.notes, self.method, shown.to_string()])
 
 
 def evaluate(
@@ -112,10 +118,11 @@ def evaluate(
         that is trained on overlaps one that is tested.
     X : what the model takes, or a table from `extract`
         Of such a table only the features are used. `y` and `groups` may then name its columns,
-        and by default are ``label``, and ``subject`` or ``group``.
+        and `y` is by default ``label``.
     y : a label for each sample
     groups : a group for each sample, optional
-        No group is then on both sides of any split, those inside the model included.
+        No group is then on both sides of any split, those inside the model included. By default
+        samples are grouped by patient, as a table's columns, the paths or DICOM headers tell it.
     cv : int, a scikit-learn splitter or a list of splits, optional
         A number of folds. By default there are `repeats` stratified splits that each hold out
         `test_size`; with groups, each is held out in turn or, past ten, in five folds.
@@ -123,15 +130,17 @@ def evaluate(
     progress : bool
     """
     if isinstance(model, Segmenter):
-        model, examples = model.lesson(X, y, groups)
-    elif is_extracted(X):
-        examples = from_frame(X, "the table").labelled(y, groups)
+        training = model.training_set(X, y, groups)
+        model, examples = training.model, training.examples
+    elif tables.is_table(X, y):
+        table = tables.from_frame(X, "the table")
+        for extraction in table.extractions:
+            extraction.voxel_size()
+        examples = table.examples.labelled(y, groups)
+    elif descriptors_in(model) or np.ndim(X[0] if isinstance(X, list) else X) not in (1, 2):
+        examples = Examples.of_scans(items := items_of(X), path_column(items)).labelled(y, groups)
     else:
-        on_volumes = descriptors_in(model) or np.ndim(X[0] if isinstance(X, list) else X) not in (
-            1,
-            2,
-        )
-        examples = Examples(items_of(X) if on_volumes else X, y, groups)
+        examples = Examples(X, [f"sample {n}" for n in range(len(X))]).labelled(y, groups)
     return evaluate_examples(
         model, examples, Splitting(cv, repeats, test_size, random_state), progress
     )
@@ -152,6 +161,8 @@ class Splitting:
         least = whole_number("cv", cv, 2) if isinstance(cv, Integral) else 2
         for label, name in enumerate(classes.tolist()):
             if (count := len(set(owners[labels == label]))) < least:
+                if len(classes) > 4 and are_numbers(classes):
+                    raise ValueError(measurement(classes))
                 raise ValueError(
                     f"the class {name!r} is too small to split: it has {count}"
                     f" {unit}{'s' * (count > 1)}, and needs {least}"
@@ -202,16 +213,23 @@ class Splitting:
 def evaluate_examples(
     model: Any, examples: Examples, splitting: Splitting, progress: bool
 ) -> Evaluation:
-    X = examples.samples
-    names = examples.names or [f"sample {n}" for n in range(len(examples.samples))]
+    X, names, groups = examples.samples, examples.names, examples.grouping.groups
     classes, labels = encoded(examples.labels, len(X), names)
-    groups = (
-        None if examples.groups is None else checked_column(examples.groups, len(X), "group", names)
-    )
     if examples.places is None:
         splits, method = splitting.of(labels, classes, groups)
     else:
         splits, method, groups = splitting.of_patches(labels, classes, groups, examples.places)
+    notes = (
+        []
+        if examples.places is not None and examples.grouping.groups is None
+        else [str(examples.grouping)]
+    )
+    model = with_descriptors(model, lambda descriptor: descriptor.settled(X))
+    notes += [
+        f"voxel size: {spelled(sizes)} mm"
+        for descriptor in descriptors_in(model)
+        if (sizes := descriptor.remembered_voxel_size())
+    ]
     model, y = computed_once(model, X), classes[labels]
 
     def run(split: Split) -> Any:
@@ -224,48 +242,30 @@ def evaluate_examples(
             rows = test
             predicted, scores = fitted.predict(taken(X, test)), class_scores(fitted, taken(X, test))
         except SampleError as error:
-            raise _renamed(error, [names[row] for row in rows]) from None
+            name = error.sample if error.number is None else names[rows[error.number]]
+            raise SampleError(name, error.cause) from None
         columns = {
             f"score_{name}": column for name, column in zip(classes.tolist(), scores.T, strict=True)
         }
         table = pandas.DataFrame(
             {"sample": test, "label": y[test], "predicted": predicted, **columns}
         )
-        return table, _metrics(y[test], np.asarray(predicted), scores, classes)
+        return table, metrics(y[test], np.asarray(predicted), scores, classes)
 
-    tables, metrics = zip(
-        *tracked(threaded_map(run, splits), len(splits), "Evaluating", progress), strict=True
-    )
+    # Only the calling thread can be interrupted, and each split needs its own copy of the rows.
+    done = threaded_map(run, splits, 1 if len(X) > _MOST_SIDE_BY_SIDE else None)
+    parts, scored = zip(*tracked(done, len(splits), "Evaluating", progress), strict=True)
     predictions = (
-        pandas.concat(tables, keys=range(len(tables)), names=["split"])
+        pandas.concat(parts, keys=range(len(parts)), names=["split"])
         .reset_index("split")
         .reset_index(drop=True)
     )
     predictions.attrs["classes"] = classes.tolist()
-    return Evaluation(pandas.DataFrame(metrics, columns=METRICS), predictions, method)
-
-
-def _renamed(error: SampleError, names: list[str]) -> SampleError:
-    """Inside a split, samples are numbered within it."""
-    word, _, rest = error.sample.partition(" ")
-    number, space, path = rest.partition(" ")
-    if word != "sample" or not number.isdigit():
-        return error
-    return SampleError(f"{names[int(number)]}{space}{path}", error.cause)
-
-
-def _metrics(
-    truth: NDArray[Any], predicted: NDArray[Any], scores: Floats, classes: NDArray[Any]
-) -> list[float]:
-    precisions, recalls, areas = [], [], []
-    for name, score in zip(classes.tolist(), scores.T, strict=True):
-        actual, said = truth == name, predicted == name
-        if actual.any():
-            precisions.append((actual & said).sum() / max(said.sum(), 1))
-            recalls.append((actual & said).sum() / actual.sum())
-            if not actual.all():
-                areas.append(roc_auc_score(actual, score))
-    return [
-        float(np.mean(part)) if len(part) else np.nan
-        for part in (truth == predicted, precisions, recalls, areas)
-    ]
+    units = np.arange(len(X)) if groups is None else groups
+    return Evaluation(
+        pandas.DataFrame(scored, columns=METRICS),
+        predictions,
+        method,
+        units,
+        tuple(dict.fromkeys(notes)),
+    )

@@ -4,11 +4,13 @@ import copy
 from collections.abc import Callable, Sequence
 from typing import Any, Self
 
+import numpy as np
 from sklearn.base import BaseEstimator, TransformerMixin, clone
 from sklearn.pipeline import FeatureUnion, Pipeline
 
+from gpuvoltex.core.arrays import to_host
 from gpuvoltex.descriptors.base import Descriptor
-from gpuvoltex.learn.features import Floats, matrix_of
+from gpuvoltex.learn.features import Floats, require_finite
 from gpuvoltex.learn.novelty import OpenSetClassifier
 
 
@@ -78,20 +80,22 @@ def with_rows(model: Any, items: Sequence[Any], tables: Sequence[Floats]) -> Any
 
 def restored(fitted: Any) -> Any:
     """A model that was fitted on rows, with its descriptors back in their places."""
-    model = with_descriptors(fitted, lambda lookup: clone(lookup.descriptor), Lookup)
+    model = with_descriptors(fitted, lambda lookup: lookup.descriptor, Lookup)
+    model = with_descriptors(model, lambda descriptor: descriptor.unsettled())
     if isinstance(model, OpenSetClassifier):
         model.estimator = clone(model.estimator_)
     return model
 
 
 def computed_once(model: Any, items: list[Any]) -> Any:
-    """The model, with what learns nothing already applied to these samples."""
+    """The model, with what learns nothing already applied, and one voxel size for all splits."""
 
     def applied(descriptor: Descriptor) -> Any:
-        if descriptor.learns:
-            return descriptor
-        own = copy.copy(descriptor)
-        rows = matrix_of(own.transform(items))
+        own = descriptor.settled(items)
+        if own.learns:
+            return own
+        rows = np.asarray(to_host(own.transform(items)), np.float64)
+        require_finite(rows)
         return Lookup(items, rows, own)
 
     return with_descriptors(model, applied)

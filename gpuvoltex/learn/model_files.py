@@ -1,9 +1,11 @@
 """Model files: a zip of one JSON description and plain NumPy arrays. Loading runs no code."""
 
 import json
+import math
 import os
 import re
 import zipfile
+from collections.abc import KeysView
 from pathlib import Path
 from typing import Any
 
@@ -13,12 +15,14 @@ from sklearn.utils.validation import check_is_fitted
 
 import gpuvoltex
 from gpuvoltex.core.files import replaced
+from gpuvoltex.descriptors.base import Descriptor
 from gpuvoltex.descriptors.catalogue import DESCRIPTORS
+from gpuvoltex.descriptors.settings import FORMAT_VERSION, old_defaults
 from gpuvoltex.learn.classifiers import Classifier
 from gpuvoltex.learn.novelty import OpenSetClassifier
 from gpuvoltex.learn.segmentation import Segmenter
 
-FORMAT, FORMAT_VERSION = "gpuvoltex model", 1
+FORMAT = "gpuvoltex model"
 _DESCRIPTION = "model.json"
 _KINDS = {
     **DESCRIPTORS,
@@ -67,7 +71,7 @@ def load(path: str | os.PathLike[str]) -> Any:
             if described["format"] != FORMAT or archive.testzip():
                 raise ValueError("its name or a checksum is wrong")
             if described["format_version"] <= FORMAT_VERSION:
-                return _decoded(described["model"], archive)
+                return _decoded(described["model"], archive, described["format_version"])
         except Exception as error:  # Damage shows as any of a dozen kinds.
             raise ValueError(f"{path} is damaged, or is not a gpuvoltex model ({error})") from error
     raise ValueError(
@@ -84,8 +88,11 @@ def is_model(path: Path) -> bool:
 
 
 def _encoded(item: Any, arrays: list[Any]) -> Any:
-    if isinstance(item, np.generic):
-        return item.item()
+    item = item.item() if isinstance(item, np.generic) else item
+    if isinstance(item, float) and not math.isfinite(item):
+        return {"float": str(item)}  # JSON has no infinity.
+    if isinstance(item, set | frozenset | KeysView):
+        item = tuple(item if isinstance(item, KeysView) else sorted(item))
     if item is None or isinstance(item, str | int | float):
         return item
     if isinstance(item, np.ndarray):
@@ -115,18 +122,20 @@ def _encoded(item: Any, arrays: list[Any]) -> Any:
     }
 
 
-def _decoded(item: Any, archive: zipfile.ZipFile) -> Any:
+def _decoded(item: Any, archive: zipfile.ZipFile, version: int) -> Any:
     def each(parts: dict[str, Any]) -> dict[str, Any]:
-        return {name: _decoded(part, archive) for name, part in parts.items()}
+        return {name: _decoded(part, archive, version) for name, part in parts.items()}
 
     match item:
         case {"array": int(number)}:
             with archive.open(f"{number}.npy") as member:
                 return np.lib.format.read_array(member, allow_pickle=False)
+        case {"float": str(text)}:
+            return float(text)
         case {"list": parts}:
-            return [_decoded(part, archive) for part in parts]
+            return [_decoded(part, archive, version) for part in parts]
         case {"tuple": parts}:
-            return tuple(_decoded(part, archive) for part in parts)
+            return tuple(_decoded(part, archive, version) for part in parts)
         case {"dict": parts}:
             return each(parts)
         case {"kind": name, "settings": settings, "fitted": fitted}:
@@ -138,5 +147,20 @@ def _decoded(item: Any, archive: zipfile.ZipFile) -> Any:
                 raise ValueError(f"its {name} has parts that are never saved")
             model = kind(**each(settings))
             vars(model).update(each(fitted))
+            if version == 1:
+                _upgrade_from_format_1(model)
             return model
     return item
+
+
+def _upgrade_from_format_1(model: Any) -> None:
+    """Spell out what it did then, so that it gives the same answers."""
+    if isinstance(model, Descriptor):
+        changes = old_defaults({"descriptor": _NAMES[type(model)], **model.get_params()})
+        model.set_params(**{n: tuple(v) if isinstance(v, list) else v for n, v in changes.items()})
+    elif isinstance(model, Segmenter) and hasattr(model, "estimator_"):
+        model.grey_scales_ = None
+    elif "pulls" in getattr(model, "numbers_", ()):
+        model.numbers_["dual_coef"] = model.numbers_.pop("pulls")
+    elif hasattr(model, "subspace_"):
+        model.subspace_.update(usual_square=np.array(np.inf), identical=np.array(np.inf))

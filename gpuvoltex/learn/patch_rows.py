@@ -1,7 +1,7 @@
 """The features of patches, by each of a model's descriptors."""
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from typing import Any
 
 import numpy as np
@@ -13,6 +13,10 @@ from gpuvoltex.descriptors.pipeline import Pipeline
 from gpuvoltex.learn.features import Floats
 from gpuvoltex.learn.lookups import descriptors_in
 from gpuvoltex.preprocess.patches import Patch, Scan
+from gpuvoltex.texture.grey_scale import ScanScale
+
+Scales = dict[Hashable, ScanScale]
+"""A scan's, by each pipeline's `grey_scale`."""
 
 
 def pipelines_of(model: Any, fitted: bool) -> list[Pipeline]:
@@ -28,8 +32,8 @@ def pipelines_of(model: Any, fitted: bool) -> list[Pipeline]:
     return pipelines
 
 
-def grey_scales(scan: Scan, pipelines: Sequence[Pipeline]) -> dict[Any, tuple[float, float]]:
-    scales = {}
+def grey_scales(scan: Scan, pipelines: Sequence[Pipeline]) -> Scales:
+    scales: Scales = {}
     for pipeline in pipelines:
         scales[pipeline.grey_scale], cautions = pipeline.scale_of(scan)
         for caution in cautions:

@@ -1,5 +1,6 @@
 """Segmenting a scan by the texture of its patches."""
 
+import logging
 import math
 import re
 import warnings
@@ -17,18 +18,17 @@ from sklearn.utils.validation import check_is_fitted
 from gpuvoltex.core.arrays import to_host
 from gpuvoltex.core.checks import whole_number
 from gpuvoltex.core.errors import TextureWarning
-from gpuvoltex.core.labels import checked_column, encoded
 from gpuvoltex.core.memory import stays_on_disk
 from gpuvoltex.core.paging import release, spool
 from gpuvoltex.core.progress import tracked
 from gpuvoltex.core.volume import Volume
 from gpuvoltex.descriptors.inputs import items_of, named_volume
 from gpuvoltex.descriptors.pipeline import Pipeline
-from gpuvoltex.learn import blocks, painting
-from gpuvoltex.learn.examples import Examples
-from gpuvoltex.learn.lookups import given_rows, restored, with_rows
-from gpuvoltex.learn.patch_rows import grey_scales, pipelines_of, usable_rows
-from gpuvoltex.learn.splits import fit_in_groups
+from gpuvoltex.learn import scan_scales
+from gpuvoltex.learn.examples import Examples, path_column
+from gpuvoltex.learn.lookups import descriptors_in, given_rows, restored
+from gpuvoltex.learn.patch_rows import Scales, grey_scales, pipelines_of, usable_rows
+from gpuvoltex.learn.training_patches import TrainingSet, training_set, unmasked
 from gpuvoltex.learn.votes import NO_VOTE, reaches, spread_votes
 from gpuvoltex.preprocess import volumes
 from gpuvoltex.preprocess.patches import Patch, Patching, Scan
@@ -40,9 +40,10 @@ _LEAST_FROM_A_SCAN = 8
 class Segmenter(BaseEstimator):
     """Gives each voxel of a scan the class of the patches around it.
 
-    Every patch is on its scan's grey scale, so that brightness counts too. To compare it between
-    scans, as in CT, give the descriptor a ``value_range``. A mask says only where to learn or to
-    answer: patches are whole, and only NaN and resegmentation leave voxels out of them.
+    All of a scan's patches are on one grey scale, so that brightness counts too. That is the scan's
+    own or a training scan's, whichever makes them most like the training patches. A mask says only
+    where to learn or to answer: patches are whole, and only NaN and resegmentation leave voxels out
+    of them.
 
     Parameters
     ----------
@@ -86,63 +87,27 @@ class Segmenter(BaseEstimator):
             raise ValueError(f"a step of {self.step} leaves gaps between patches of {self.patch}")
         return patching
 
-    def lesson(self, X: Any, y: Any = None, groups: Any = None) -> tuple[Any, Examples]:
-        """The estimator, with what learns nothing already applied, and the patches to fit it on.
-
-        A patch with NaN features is left out.
-        """
-        items, patching = items_of(X), self.patching()
+    def training_set(self, X: Any, y: Any = None, groups: Any = None) -> TrainingSet:
+        """The patches that `fit` would learn from, with their features."""
+        items = items_of(X)
+        scans = replace(Examples.of_scans(items, path_column(items)), are_patches=True)
         given = [None] * len(items) if y is None else list(y)
         if not items or len(given) != len(items):
             raise ValueError(f"there are {len(items)} scans, but y has {len(given)} items")
+        classes = [own if isinstance(own, str) else "" for own in given]
+        grouping = scans.grouped(groups, scans.columns, classes)
+        return self.training_set_of(replace(scans, labels=given, grouping=grouping))
+
+    def training_set_of(self, scans: Examples) -> TrainingSet:
+        """From scans whose labels are what `fit` takes as y."""
+        count = len(scans.names)
         most = max(
-            whole_number("n_patches", self.n_patches) // len(items),
+            whole_number("n_patches", self.n_patches) // count,
             min(_LEAST_FROM_A_SCAN, self.n_patches),
         )
         rng = np.random.default_rng(check_random_state(self.random_state).randint(2**31 - 1))
-        pipelines = pipelines_of(self.estimator, fitted=False)
-        drawn: list[tuple[Patch, Any, int]] = []
-        first_listed: dict[bytes, int] = {}
-        originals = []  # A scan that is listed twice goes by its first number.
-        for number, item in enumerate(items):
-            with named_volume(number, item, pipelines[0].max_memory) as (name, volume):
-                paint, own_class = painting.paint_of(volume, given[number])
-                scan = _unmasked(volume, name, pipelines[0])
-                identity = painting.identity(scan.whole.values)
-                originals.append(first_listed.setdefault(identity, number))
-                scales = grey_scales(scan, pipelines)
-                for label, box in painting.painted_boxes(scan, paint, patching, most, rng):
-                    if sample := scan.patch(box):
-                        drawn.append(
-                            (
-                                Patch(sample, scales),
-                                label if own_class is None else own_class,
-                                number,
-                            )
-                        )
-                    scan.release()
-
-        fixed = [pipeline for pipeline in pipelines if pipeline.families]
-        usable, tables, reason = usable_rows([patch for patch, _, _ in drawn], fixed)
-        if lost := {label for _, label, _ in drawn} - {drawn[n][1] for n in usable}:
-            advice = '; for 2-D images, set planes="xy"' * (scan.shape[0] == 1)
-            raise ValueError(
-                f"every patch of the class {min(lost)!r} has NaN features: {reason}{advice}"
-            )
-        if not drawn:
-            raise ValueError("all the painted patches are NaN, or were resegmented away")
-        patches, labels, scans = map(list, zip(*(drawn[n] for n in usable), strict=True))
-        corners = np.divide([patch.unplaced.corner for patch in patches], patching.size)
-        owners = None if groups is None else checked_column(groups, len(items), "group")[scans]
-        names = [patch.unplaced.name for patch in patches]
-        examples = Examples(
-            patches,
-            labels,
-            owners,
-            names,
-            places=np.column_stack([[originals[n] for n in scans], corners]),
-        )
-        return with_rows(self.estimator, patches, tables), examples
+        given = [None] * count if scans.labels is None else list(scans.labels)
+        return training_set(self.estimator, scans, given, self.patching(), most, rng)
 
     def fit(self, X: Any, y: Any = None, groups: Any = None) -> Self:
         """Learn from the patches around the painted voxels of some scans.
@@ -155,21 +120,19 @@ class Segmenter(BaseEstimator):
             of it. By default each scan's mask is its label volume.
         groups : a group for each scan, optional
         """
-        model, examples = self.lesson(X, y, groups)
-        classes, labels = encoded(examples.labels, len(examples.samples))
-        groups, _ = blocks.groups_of(examples.places, labels, examples.groups)
-        fitted = fit_in_groups(clone(model), examples.samples, classes[labels], groups)
-        return self._adopt(fitted, examples.samples)
+        training = self.training_set(X, y, groups)
+        return self.adopt(training.examples.fit(clone(training.model)), training)
 
     @classmethod
-    def around(cls, fitted: Any, patch: Any, step: Any = None, samples: Any = ()) -> Self:
-        """From an estimator that was fitted on patches, or on whole volumes of their size."""
-        return cls(clone(restored(fitted)), patch, step)._adopt(fitted, samples)
+    def around(cls, fitted: Any, patch: Any, step: Any = None) -> Self:
+        """From an estimator that was fitted on whole volumes of the size of a patch."""
+        return cls(clone(restored(fitted)), patch, step).adopt(fitted)
 
-    def _adopt(self, fitted: Any, samples: Any) -> Self:
+    def adopt(self, fitted: Any, training: TrainingSet | None = None) -> Self:
+        """Take an estimator that was fitted elsewhere, on this training set."""
         self.estimator_, self.classes_ = restored(fitted), np.asarray(fitted.classes_)
-        seen = [patch.unplaced.values.shape for patch in samples if isinstance(patch, Patch)]
-        self.patch_ = tuple(np.max(seen or [self.patching().size], axis=0).tolist())
+        self.patch_ = training.patch if training else self.patching().size
+        self.grey_scales_ = training.grey_scales if training else None
         # A class from a CSV file is text, even if it is a number.
         names = list(map(str, self.classes_.tolist()))
         numbered = all(re.fullmatch(r"-?[1-9]\d{0,8}", name) for name in names)
@@ -197,11 +160,11 @@ class Segmenter(BaseEstimator):
         if labels is not None:
             labels = to_host(labels)
             volumes.around(labels)
-        scan = _unmasked(volume, name, pipelines[0]).shared()
+        scan = unmasked(volume, name, pipelines[0]).shared()
         if patching.size_in(scan.shape) != patching.size:
             caution = f"it is thinner than the patches of {self.patch_} that the model learned from"
             warnings.warn(f"{name}: {caution}", TextureWarning, stacklevel=3)
-        scales = grey_scales(scan, pipelines)
+        scales = self._grey_scales(scan, patching, pipelines)
         count = math.prod(map(len, patching.starts(scan.shape)))
         samples = (
             scan.patch(box) if labels is None or reaches(box, labels, scan, patching) else None
@@ -227,6 +190,35 @@ class Segmenter(BaseEstimator):
             return spool(shape, tiles()).reshape(np.shape(volume.array))
         return np.concatenate([tile for *_, tile in tiles()]).reshape(np.shape(volume.array))
 
+    def _grey_scales(self, scan: Scan, patching: Patching, pipelines: list[Pipeline]) -> Scales:
+        own, descriptors = grey_scales(scan, pipelines), descriptors_in(self.estimator_)
+        if self.grey_scales_ is None:
+            return own
+        fixed = [
+            one
+            for one, descriptor in zip(pipelines, descriptors, strict=True)
+            if not descriptor.learns
+        ]
+        starts = patching.starts(scan.shape)
+        places = np.random.default_rng(0).integers(
+            list(map(len, starts)), size=(scan_scales.PATCHES_TRIED, 3)
+        )
+        corners = sorted(
+            {tuple(along[n] for along, n in zip(starts, place, strict=True)) for place in places}
+        )
+        samples = [
+            sample
+            for corner in corners
+            if (sample := scan.patch(patching.box_at(corner, scan.shape)))
+        ]
+        chosen = scan_scales.nearest_to_training(own, samples, fixed, self.grey_scales_)
+        if (scan_scales.ranges_of(own, fixed) != self.grey_scales_["ranges"]).any():
+            low, high = chosen[fixed[0].grey_scale][:2]
+            which = "its own grey scale" if chosen is own else "the training scan's grey scale"
+            message = "%s: segmented on %s, %g to %g, on which it looks most like the training set"
+            logging.getLogger("gpuvoltex").warning(message, scan.whole.name, which, low, high)
+        return chosen
+
     def _votes(self, patches: list[Any], pipelines: list[Pipeline]) -> NDArray[np.intp]:
         """Each patch's place in `classes_`, or one past them. Too small a region has no vote."""
         votes = np.full(len(patches), NO_VOTE)
@@ -243,7 +235,3 @@ class Segmenter(BaseEstimator):
 def patch_model(model: Any) -> Any:
     """What labels one patch or volume."""
     return model.estimator_ if isinstance(model, Segmenter) else model
-
-
-def _unmasked(volume: Volume, name: str, pipeline: Pipeline) -> Scan:
-    return Scan.of(pipeline.cutter.preprocessing, replace(volume, mask=None, mask_label=None), name)

@@ -4,10 +4,12 @@ import math
 import operator
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
 from gpuvoltex.core.arrays import Array, beside, namespace, to_host
+from gpuvoltex.core.cautions import listed
 from gpuvoltex.core.errors import EmptyRegion, SampleError
 from gpuvoltex.core.paging import is_paged, release, sweep, voxelwise
 from gpuvoltex.core.regions import Box, bounding_box, grown_box, label_boxes, whole_box
@@ -17,7 +19,6 @@ from gpuvoltex.preprocess import volumes
 from gpuvoltex.preprocess.resampling import Resampling
 from gpuvoltex.preprocess.resegmentation import Resegmentation
 from gpuvoltex.preprocess.samples import Sample, Source
-from gpuvoltex.texture.features import listed
 
 Region = tuple[int | None, Sample | SampleError]
 """With its label."""
@@ -35,6 +36,23 @@ class Preprocessing:
     resampling: Resampling | None
     round_values: bool
     resegmentation: Resegmentation
+    needs_mask: bool = False
+
+    def checked(self, volume: Volume, name: str) -> tuple[Sample, Array | None, "Preprocessing"]:
+        """The whole volume, its labels, and the steps that this volume needs."""
+        uncut, labels = volumes.checked(volume, name)
+        if self.needs_mask and labels is None:
+            raise ValueError(
+                "it has no mask, and the model learned from masked regions only; give it a mask"
+            )
+        resampling = self.resampling and self.resampling.needed(uncut.values.shape, uncut.spacing)
+        if resampling:
+            uncut = replace(uncut, cautions=resampling.cautions(uncut.spacing))
+        return (
+            uncut,
+            labels,
+            self if resampling is self.resampling else replace(self, resampling=resampling),
+        )
 
     def refined(self, sample: Sample) -> Sample:
         """The steps that follow resampling."""
@@ -67,7 +85,10 @@ class Cutter:
 
     def whole(self, volume: Volume, name: str) -> Sample:
         """The volume's one region."""
-        uncut, labels = volumes.checked(volume, name)
+        uncut, labels, needed = self.preprocessing.checked(volume, name)
+        return replace(self, preprocessing=needed)._whole(uncut, labels)
+
+    def _whole(self, uncut: Sample, labels: Array | None) -> Sample:
         if labels is None:
             return self._region(uncut, None, uncut.core)
         box = volumes.around(labels)
@@ -80,12 +101,14 @@ class Cutter:
 
     def by_label(self, volume: Volume, name: str) -> Iterable[Region]:
         """Each label of the mask, unless `mask_label` chooses. Merged labels go by their first."""
-        uncut, labels = volumes.checked(volume, name)
+        uncut, labels, needed = self.preprocessing.checked(volume, name)
+        return replace(self, preprocessing=needed)._by_label(uncut, labels, volume.mask_label)
+
+    def _by_label(self, uncut: Sample, labels: Array | None, chosen: Any) -> Iterable[Region]:
         if labels is None:
             return [(None, self.attempt(uncut, None, uncut.core))]
         box = volumes.around(labels)
         if not volumes.has_several(labels[box]):
-            chosen = volume.mask_label
             label = volumes.a_label(labels[box]) if chosen is None else volumes.labels_in(chosen)[0]
             return [(int(label), self.attempt(uncut, labels, box))]
         if self.preprocessing.resampling:
@@ -160,7 +183,15 @@ class Cutter:
         grid = resampling.grid(uncut.values.shape, uncut.spacing)
         seen = grown_box(grid.covering(box), self.margin, grid.shape)
         values, corner = grid.values(uncut.values, seen), tuple(span.start for span in seen)
-        resampled = Sample(uncut.name, values, None, whole_box(values.shape), corner, grid.spacing)
+        resampled = Sample(
+            uncut.name,
+            values,
+            None,
+            whole_box(values.shape),
+            corner,
+            grid.spacing,
+            cautions=uncut.cautions,
+        )
         if labels is None:
             return resampled
         region = grid.region(labels, seen, label)

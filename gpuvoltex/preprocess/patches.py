@@ -18,6 +18,7 @@ from gpuvoltex.preprocess import volumes
 from gpuvoltex.preprocess.cutting import Cutter, Preprocessing, Region, known_region
 from gpuvoltex.preprocess.resampling import Grid
 from gpuvoltex.preprocess.samples import Corner, Placing, Sample, Source
+from gpuvoltex.texture.grey_scale import ScanScale
 
 
 def _per_axis(name: str, value: Any) -> tuple[int, ...]:
@@ -66,13 +67,13 @@ class Scan:
 
     @classmethod
     def of(cls, preprocessing: Preprocessing, volume: Volume, name: str) -> "Scan":
-        whole, labels = volumes.checked(volume, name)
+        whole, labels, preprocessing = preprocessing.checked(volume, name)
         values, grid = whole.values, None
         if preprocessing.resampling:
             grid = preprocessing.resampling.grid(values.shape, whole.spacing)
             values = grid.values(values, whole_box(grid.shape))
             labels = None if labels is None else grid.nearest(labels)
-            whole = Sample(name, values, None, whole_box(grid.shape), whole.corner, grid.spacing)
+            whole = replace(whole, values=values, core=whole_box(grid.shape), spacing=grid.spacing)
         if labels is not None:
             labels = to_host(labels)
             volumes.around(labels)
@@ -124,7 +125,7 @@ class Scan:
         release(self.whole.values, self.whole.mask, self.whole.outline, self.labels)
 
     def regions(
-        self, patching: Patching, cutter: Cutter, grey_scale: tuple[float, float]
+        self, patching: Patching, cutter: Cutter, grey_scale: ScanScale
     ) -> Iterator[Region]:
         """Each label's part of each patch."""
         found = False
@@ -154,7 +155,7 @@ class Patch:
     """A sample for any of a model's descriptors, with its scan's grey scale by their settings."""
 
     unplaced: Sample
-    grey_scales: Mapping[Hashable, tuple[float, float]]
+    grey_scales: Mapping[Hashable, ScanScale]
 
     @property
     def device(self) -> int | None:

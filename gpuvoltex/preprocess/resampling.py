@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import product
 from typing import Any
 
@@ -13,14 +13,15 @@ from gpuvoltex.core import paging
 from gpuvoltex.core.arrays import Array, beside, check_sides, on_device, to_host
 from gpuvoltex.core.checks import choice, real_number
 from gpuvoltex.core.denormals import as_float64
-from gpuvoltex.core.memory import physical_memory
+from gpuvoltex.core.limits import memory_limit
 from gpuvoltex.core.regions import Box, grown_box, whole_box
 from gpuvoltex.core.slabs import relative, split
 from gpuvoltex.core.threads import threaded_map
-from gpuvoltex.preprocess.spacing import Spacing
+from gpuvoltex.preprocess.spacing import Spacing, VoxelSize, alike, spelled
 from gpuvoltex.texture.batch import INFINITE
 
 _ORDERS = {"linear": 1, "cubic": 3}
+_COARSEST = 2 + 1e-5
 _SPLINE_REACH = 28
 """Voxels beyond which a cubic spline's weights are below float64's last digit."""
 _ROUNDING = 1e-5
@@ -36,18 +37,49 @@ _Sampler = Callable[[Array, int], Array]
 
 @dataclass(frozen=True)
 class Resampling:
-    sizes: tuple[float | None, ...]
+    sizes: VoxelSize
     order: int
+    to_a_model: bool = False
+    """Whether the sizes are a model's, which a scan is brought to only if it has to be."""
 
     @classmethod
     def checked(cls, resample: Any, interpolation: str) -> "Resampling | None":
         order = _ORDERS[choice("interpolation", interpolation, _ORDERS)]
-        if resample is None:
+        if resample is None or isinstance(resample, str):
+            choice("resample, unless it is a voxel size or None,", resample or "auto", ["auto"])
             return None
         sizes = [resample] * 3 if np.ndim(resample) == 0 else list(resample)
         if len(sizes) != 3:
             raise ValueError(f"resample must be one voxel size or (z, y, x), not {resample!r}")
         return cls(tuple(None if s is None else real_number("resample", s) for s in sizes), order)
+
+    def needed(self, shape: Sequence[int], spacing: Spacing | None) -> "Resampling | None":
+        """What this comes to for one scan; None if that stays as it is."""
+        if not self.to_a_model:
+            return self
+        if spacing is None:
+            return None
+        sizes = tuple(
+            None if size is None or side == 1 or alike(own, size) else size
+            for size, own, side in zip(self.sizes, spacing, shape, strict=True)
+        )
+        if any(size and own > _COARSEST * size for size, own in zip(sizes, spacing, strict=True)):
+            raise ValueError(
+                f"its voxels of {spelled(spacing)} mm are over twice as coarse as the model's"
+                f" {spelled(self.sizes)} mm, so the detail that the model needs is not there; train"
+                " with a coarser resample"
+            )
+        return replace(self, sizes=sizes) if any(sizes) else None
+
+    def cautions(self, spacing: Spacing | None) -> tuple[str, ...]:
+        """For a scan of this spacing, which needs this."""
+        if not (self.to_a_model and spacing):
+            return ()
+        sizes = (size or own for size, own in zip(self.sizes, spacing, strict=True))
+        return (
+            f"it was resampled to the model's voxel size ({spelled(spacing)} to {spelled(sizes)}"
+            " mm)",
+        )
 
     def grid(self, shape: Sequence[int], spacing: Spacing | None) -> "Grid":
         if spacing is None:
@@ -144,7 +176,7 @@ class Grid:
             return paging.spool(
                 shape, ((z.start - box[0].start, 0, tile((z, box[1]))) for z in spans)
             )
-        if 8 * voxels > physical_memory() // 2:
+        if 8 * voxels > memory_limit() // 2:
             raise ValueError(f"resampling would give {shape} voxels, which memory does not hold")
         if on_device(source) or voxels <= _TILE:
             return tile((box[0], box[1]))

@@ -13,6 +13,7 @@ from gpuvoltex.core.devices import device_of, using_device
 from gpuvoltex.core.paging import sweep
 from gpuvoltex.core.regions import Box
 from gpuvoltex.preprocess.spacing import Spacing
+from gpuvoltex.texture.grey_scale import ScanScale
 
 Corner = tuple[int, ...]
 
@@ -38,7 +39,7 @@ class Source:
         labels = backend.cut(labels, corners, shape)
         if samples[0].label is None:
             return values, labels != 0
-        ids = np.array([sample.label for sample in samples]).astype(labels.dtype)
+        ids = np.array([sample.label for sample in samples], labels.dtype)
         return values, labels == backend.asarray(ids.reshape(-1, 1, 1, 1))
 
     def _on(self, backend: Backend) -> list[Array]:
@@ -52,8 +53,7 @@ class Source:
 class Placing(NamedTuple):
     corner: Corner
     """Of the patch, in its scan."""
-    grey_scale: tuple[float, float]
-    """The scan's."""
+    grey_scale: ScanScale
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,6 +74,8 @@ class Sample:
     label: int | None = None
     """Which of the source's labels the mask is; None for all of them."""
     patch: Placing | None = None
+    cautions: tuple[str, ...] = ()
+    """What was done to it that the user did not ask for."""
 
     @property
     def device(self) -> int | None:

@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 
 from gpuvoltex.core.arrays import Array, as_array, check_sides, to_host
+from gpuvoltex.core.cautions import listed
 from gpuvoltex.core.checks import one_or_more, whole_number
 from gpuvoltex.core.paging import plane_major, sweep, voxelwise
 from gpuvoltex.core.regions import Box, as_labels, bounding_box, label_boxes, mask_for, whole_box
 from gpuvoltex.core.volume import Volume
 from gpuvoltex.preprocess.samples import Sample
 from gpuvoltex.preprocess.spacing import voxel_size
-from gpuvoltex.texture.features import listed
 
 
 def checked(volume: Volume, name: str) -> tuple[Sample, Array | None]:

@@ -1,13 +1,13 @@
 """A stack that was checked, with the grey scale of each of its volumes."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from gpuvoltex.backends.protocol import Bins, PerVolume
 from gpuvoltex.core.arrays import Array
-from gpuvoltex.texture.ranks import percentiles_of
 from gpuvoltex.texture.stack import Stack, Survey
 
 INFINITE = "it holds infinite values; clip them or make them NaN"
@@ -21,33 +21,30 @@ class Batch(Stack):
     voxels: PerVolume
     low: PerVolume
     high: PerVolume
+    bins_low: PerVolume
+    bins_high: PerVolume
+    """The grey scale for bins of one width, which clip no strays."""
+    strays: NDArray[np.int64]
+    """How many voxels lie beyond the default grey scale."""
+    segmented: NDArray[np.bool_]
+    """Whether each is a patch of a scan that is segmented."""
     in_patches: bool = False
     """Whether the grey scales are those of whole scans, which were checked against the bins."""
+    _histograms: dict[Any, NDArray[np.int64]] = field(default_factory=dict, init=False)
 
     @classmethod
-    def checked(
-        cls,
-        stack: Stack,
-        survey: Survey,
-        value_range: tuple[float, float] | None = None,
-        percentiles: tuple[float, float] | None = None,
-        of_scans: Sequence[tuple[float, float]] = (),
-    ) -> "Batch":
+    def checked(cls, stack: Stack, survey: Survey) -> "Batch":
+        """Its grey scales are its regions' extremes."""
         least, greatest, voxels, nans, infinities = survey
         stack.refuse(infinities > 0, INFINITE)
         stack.refuse((voxels == 0) & (nans > 0), "its whole region is NaN")
         stack.refuse(voxels == 0, "the mask is empty")
         stack.refuse(np.maximum(-least, greatest) > _LARGEST_VALUE, "it has values past 1e300")
-        low, high = least, greatest
-        if of_scans:
-            low, high = np.transpose(of_scans)
-        elif value_range:
-            low, high = (np.full(len(stack), end) for end in value_range)
-        elif percentiles:
-            low, high = percentiles_of(stack, voxels, percentiles).T
         source = stack.backend, stack.names, stack.values, stack.mask, stack.core
+        scales = least, greatest, least, greatest
+        strays, segmented = np.zeros(len(stack), np.int64), np.zeros(len(stack), bool)
         return cls(
-            *source, least, greatest, voxels, low, high, bool(of_scans), outline=stack.outline
+            *source, least, greatest, voxels, *scales, strays, segmented, outline=stack.outline
         )
 
     def unit(self, planes: slice, axis: int = 0) -> Array:

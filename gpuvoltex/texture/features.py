@@ -1,6 +1,5 @@
 """What a family of features is, and what the families share."""
 
-from collections.abc import Sequence
 from typing import Protocol
 
 import numpy as np
@@ -34,8 +33,3 @@ class Family(Protocol):
 
     def explain(self, undefined: NDArray[np.bool_]) -> str:
         """Why these of one sample's columns are NaN."""
-
-
-def listed(items: Sequence[object], most: int = 8) -> str:
-    shown = ", ".join(map(str, items[:most]))
-    return shown if len(items) <= most else f"{shown} and {len(items) - most:,} more"

@@ -49,7 +49,8 @@ def quantize(
     mask : array of the shape of `volume`, or of one of its volumes
         Its non-zero voxels, less any NaN, are the region.
     value_range, percentiles : (low, high)
-        Set ``lo, hi``, which otherwise are the region's extremes. `value_range` goes first.
+        Set ``lo, hi``, which otherwise are the region's extremes, less any strays such as hot
+        pixels. `value_range` goes first.
     bin_width : float
         Bins of this width in place of `levels`. They start at ``value_range[0]``, or else at the
         multiple of the width at or below ``lo``.

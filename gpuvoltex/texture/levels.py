@@ -1,5 +1,6 @@
 """How a region's values become levels."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -15,10 +16,7 @@ from gpuvoltex.texture.matrices import summed
 from gpuvoltex.texture.stack import LIGHT
 
 _CROWDED_SHARE = 0.99
-CROWDED = (
-    "over 99% of the region falls into one level; if a few extreme voxels (metal, hot pixels)"
-    " stretch the range, set percentiles or value_range"
-)
+CROWDED = "over 99% of the region falls into one level; percentiles or value_range would spread it"
 
 
 @dataclass(frozen=True)
@@ -41,16 +39,17 @@ class Binning:
     def bins(self, batch: Batch) -> Bins:
         """The bins of each volume, with room for the most levels that any of them has."""
         top = int(self.counts(batch).max()) - 1
-        low, high = batch.low, batch.high
         if self.width is None:
+            low, high = batch.low, batch.high
             return Bins(low, high, low, high - low, self.levels, LEVEL_SHIFT, top)
-        return Bins(low, high, self._start(batch, self.width), self.width, 1, LEVEL_SHIFT, top)
+        start = self._start(batch, self.width)
+        return Bins(batch.bins_low, batch.bins_high, start, self.width, 1, LEVEL_SHIFT, top)
 
     def counts(self, batch: Batch) -> NDArray[np.int64]:
         """The number of levels of each volume."""
         if self.width is None:
             return np.full(len(batch), self.levels)
-        least, greatest = np.clip([batch.least, batch.greatest], batch.low, batch.high)
+        least, greatest = np.clip([batch.least, batch.greatest], batch.bins_low, batch.bins_high)
         with np.errstate(all="ignore"):
             start = self._start(batch, self.width)
             bottom, top = np.floor((np.array([least, greatest]) - start) / self.width + LEVEL_SHIFT)
@@ -65,28 +64,30 @@ class Binning:
         return top.astype(np.int64) + 1
 
     def _start(self, batch: Batch, width: float) -> PerVolume | float:
-        return width * np.floor(batch.low / width) if self.start is None else self.start
+        return width * np.floor(batch.bins_low / width) if self.start is None else self.start
 
 
-def crowded(batch: Batch, binning: Binning) -> NDArray[np.bool_]:
-    """Which varied regions have nearly all of their voxels in one level."""
-    backend, bins = batch.backend, binning.bins(batch)
+def histograms(batch: Batch, binning: Binning) -> Iterator[NDArray[np.int64]]:
+    """The counts of each level in the middle planes, which settle most questions, then in all."""
+    backend, (first, stop) = batch.backend, (batch.core[0].start, batch.core[0].stop)
+    middle, reach = (first + stop) // 2, (stop - first) // 16
 
     def histogram(planes: slice) -> NDArray[np.int64]:
         return to_host(backend.histogram(batch.quantized(planes, bins), bins.top + 1))
 
-    def too_few_elsewhere(counts: NDArray[np.int64]) -> NDArray[np.bool_]:
+    for span in (slice(middle - reach, middle + reach + 1), batch.core[0]):
+        if (key := (binning, span.start, span.stop)) not in batch._histograms:
+            bins, slabs = binning.bins(batch), batch.slabs(span=span, effort=LIGHT)
+            batch._histograms[key] = summed(backend.map(histogram, slabs))
+        yield batch._histograms[key]
+
+
+def crowded(batch: Batch, binning: Binning) -> NDArray[np.bool_]:
+    """Which varied regions have nearly all of their voxels in one level."""
+    for counts in histograms(batch, binning):
         elsewhere = counts.sum(axis=1) - counts.max(axis=1)
         few = elsewhere < (1 - _CROWDED_SHARE) * batch.voxels - 1e-6
-        return few & (batch.least < batch.greatest) & (bins.top > 0)
-
-    # The middle planes alone nearly always show enough voxels in other levels.
-    first, stop = batch.core[0].start, batch.core[0].stop
-    middle, reach = (first + stop) // 2, (stop - first) // 24
-    for span in (slice(middle - reach, middle + reach + 1), batch.core[0]):
-        suspects = too_few_elsewhere(
-            summed(backend.map(histogram, batch.slabs(span=span, effort=LIGHT)))
-        )
+        suspects = few & (batch.least < batch.greatest) & (counts.shape[1] > 1)
         if not suspects.any():
             break
     return suspects

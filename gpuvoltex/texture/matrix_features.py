@@ -8,11 +8,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpuvoltex.core.arrays import to_host
+from gpuvoltex.core.cautions import listed
 from gpuvoltex.core.constants import HARALICK
 from gpuvoltex.core.directions import Offset, offsets_at
 from gpuvoltex.core.stencils import GRADIENT_REACH
 from gpuvoltex.texture.batch import Batch
-from gpuvoltex.texture.features import listed
 from gpuvoltex.texture.gradients import count_gradient_pairs
 from gpuvoltex.texture.levels import Binning
 from gpuvoltex.texture.matrices import Floats, count_pairs, measures_of, pooled, within_memory

@@ -1,21 +1,23 @@
 """Features of local binary patterns, taken slice by slice."""
 
 from dataclasses import dataclass
-from itertools import product
+from itertools import pairwise, product, starmap
 
 import numpy as np
 from numpy.typing import NDArray
 
 from gpuvoltex.core.arrays import Array, to_host
+from gpuvoltex.core.cautions import listed
 from gpuvoltex.core.constants import MARGIN, PLANES
 from gpuvoltex.core.stencils import ELBP_BINS, NON_UNIFORM
 from gpuvoltex.texture import denoising
 from gpuvoltex.texture.batch import Batch
-from gpuvoltex.texture.features import listed
 from gpuvoltex.texture.levels import Binning
 from gpuvoltex.texture.matrices import Floats
+from gpuvoltex.texture.segmented import is_segmented
 
 _UNIFORM = range(NON_UNIFORM)
+USUAL_NOISE = 18
 _NOISE_SCALE = 255
 """`noise_sigma` is given as if the grey scale ran from 0 to this."""
 
@@ -40,7 +42,8 @@ class ExtendedPatterns:
     radii: tuple[int, ...]
     axes: tuple[int, ...]
     joint: bool
-    noise_sigma: float
+    noise_sigma: float | None
+    """None is `USUAL_NOISE`, or 0 for segmented data."""
     denoiser: denoising.Denoiser
     local = False
 
@@ -63,18 +66,26 @@ class ExtendedPatterns:
         ]
 
     def compute(self, batch: Batch) -> Floats:
+        if self.noise_sigma is not None:
+            return self._compute(batch, self.noise_sigma)
+        sigmas = np.where(batch.segmented | is_segmented(batch), 0, USUAL_NOISE)
+        edges = [0, *(np.flatnonzero(np.diff(sigmas)) + 1).tolist(), len(batch)]
+        runs = starmap(slice, pairwise(edges))
+        return np.concatenate([self._compute(batch.only(run), sigmas[run.start]) for run in runs])
+
+    def _compute(self, batch: Batch, noise_sigma: float) -> Floats:
         backend = batch.backend
 
         def count(job: tuple[int, slice]) -> list[Array]:
             axis, planes = job
             images, mask = _slices(batch, planes, axis)
-            if self.noise_sigma and min(images.shape[1:]) > 2 * min(self.radii):
-                sigmas = np.full(len(images), self.noise_sigma / _NOISE_SCALE)
+            if noise_sigma and min(images.shape[1:]) > 2 * min(self.radii):
+                sigmas = np.full(len(images), noise_sigma / _NOISE_SCALE)
                 images = self.denoiser(backend, images, sigmas)
             group = planes.stop - planes.start
             return [backend.elbp(images, mask, radius, group) for radius in self.radii]
 
-        effort = denoising.EFFORT if self.noise_sigma else 1
+        effort = denoising.EFFORT if noise_sigma else 1
         jobs = [(axis, planes) for axis in self.axes for planes in batch.slabs(axis, effort=effort)]
         counts = np.zeros((len(batch), len(self.radii), len(self.axes), *ELBP_BINS), np.int64)
         # All the work is queued before the first result is waited for.

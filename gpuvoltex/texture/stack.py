@@ -58,8 +58,8 @@ class Stack:
         return self.values.shape[1:]
 
     def only(self, volumes: slice) -> Self:
-        shared = "backend", "core", "in_patches", "_turned", "_spans", "_turning"
-        own = {name: item for name, item in vars(self).items() if name not in shared}
+        shared = "backend", "core", "in_patches"
+        own = {n: item for n, item in vars(self).items() if n not in shared and n[0] != "_"}
         return replace(
             self, **{name: item[volumes] for name, item in own.items() if item is not None}
         )

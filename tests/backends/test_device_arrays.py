@@ -75,7 +75,8 @@ def test_no_voxel_of_a_device_array_comes_to_the_host(cupy, warm_costs):
 
     def array_functions():
         gv.gradient(volume, backend="cuda")
-        counts = gv.cooccurrence(gv.quantize(volume, 8, backend="cuda"), 8, backend="cuda")
+        levels = gv.quantize(volume, 8, percentiles=(0, 100), backend="cuda")
+        counts = gv.cooccurrence(levels, 8, backend="cuda")
         gv.haralick(counts, backend="cuda")
         gv.bm3d(volume[:1], 5, backend="cuda")
 
@@ -89,8 +90,17 @@ def test_a_batch_costs_the_launches_and_waits_of_one_volume(warm_costs):
     few, many = warm_costs(lambda: transform(volumes[:2])), warm_costs(lambda: transform(volumes))
     for name in ("launches", "uploads", "downloads", "waits"):
         assert getattr(few, name) == getattr(many, name)
-    ours = [kernel for name, kernel in few.kernels.items() if not name.startswith("cupy_")]
-    assert sum(kernel.launches for kernel in ours) <= 50
+
+
+def test_looking_for_strays_and_segmented_data_costs_a_histogram_each(warm_costs):
+    def our_launches(**settings):
+        transform = gv.FusedTexture(levels=4, backend="cuda", **settings).transform
+        kernels = warm_costs(lambda: transform(smooth((2, 9, 9, 9)))).kernels
+        return sum(k.launches for name, k in kernels.items() if not name.startswith("cupy_"))
+
+    without = our_launches(percentiles=(0, 100), noise_sigma=18)
+    assert without <= 50
+    assert our_launches() == without + 2 * len(["quantize", "count"])
 
 
 def test_a_volume_is_uploaded_once_in_its_own_type(warm_costs):

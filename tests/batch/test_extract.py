@@ -23,22 +23,14 @@ FEATURES = list(GLCM.get_feature_names_out())
 
 def test_the_table_has_the_facts_then_the_features_of_transform(scans):
     table = gv.extract(scans[::-1], GLCM)
-    assert list(table)[:12] == [
-        *["path", "mask_label", "extraction_status", "voxel_count"],
-        *[
-            "centroid_z",
-            "centroid_y",
-            "centroid_x",
-            "spacing_z",
-            "spacing_y",
-            "spacing_x",
-            "lo",
-            "hi",
-        ],
-    ]
+    assert " ".join(list(table)[:16]) == (
+        "path mask_label extraction_status extraction_cautions extraction_settings"
+        " extraction_checksum stray_count voxel_count centroid_z centroid_y centroid_x spacing_z"
+        " spacing_y spacing_x lo hi"
+    )
     assert list(table.path) == list(map(str, scans[::-1]))
     assert_array_equal(table[FEATURES], GLCM.transform(scans[::-1]))
-    assert table.iloc[0, 2:7].tolist() == ["ok", 990, 4, 4.5, 5]
+    assert table.iloc[0, [2, 6, 7, 8, 9, 10]].tolist() == ["ok", 0, 990, 4, 4.5, 5]
     assert table.hi.tolist() == [600, 480, 360, 240, 120]
 
 
@@ -54,8 +46,8 @@ def test_each_label_gets_the_row_of_a_run_on_it_alone(backend):
         "ok",
     ]
     alone = descriptor.transform([gv.Volume(volume, labels == n) for n in (2, 5_000_000)])
-    assert_array_equal(table.iloc[[0, 2], 12:], alone)
-    assert table.iloc[1, 3:10].tolist() == [1, 3, 15, 4, 3, 2, 1]
+    assert_array_equal(table.iloc[[0, 2], 16:], alone)
+    assert table.iloc[1, 7:14].tolist() == [1, 3, 15, 4, 3, 2, 1]
 
 
 def test_bad_inputs_become_rows_and_the_rest_goes_on(scans):
@@ -132,7 +124,7 @@ def test_csv_and_parquet_hold_the_frame_and_its_provenance(scans, tmp_path):
     beside = json.loads((tmp_path / "t.csv.json").read_text())["gpuvoltex"]
     assert beside == json.loads(parquet.read_schema(tmp_path / "t.parquet").metadata[b"gpuvoltex"])
     assert beside == frames[0].attrs["gpuvoltex"]
-    assert (beside["format_version"], beside["version"]) == (1, gv.__version__)
+    assert (beside["format_version"], beside["version"]) == (2, gv.__version__)
     assert {"descriptor": "glcm", "levels": 8, "backend": "numpy"}.items() <= beside[
         "settings"
     ].items()

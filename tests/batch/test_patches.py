@@ -61,8 +61,10 @@ def test_a_quiet_patch_is_no_fault_but_a_hot_voxel_in_the_scan_is_warned_of():
     volume[:, :, :12] /= 1000
     assert set(gv.extract([volume], gv.GLCM3D(bin_width=10), patch=12).extraction_status) == {"ok"}
     volume[0, 0, 0] = 1e6
-    with pytest.warns(gv.TextureWarning, match="^sample 0: over 99%"):
-        gv.extract([volume], "glcm", patch=12)
+    with pytest.warns(gv.TextureWarning, match="^sample 0: .* clipped as strays"):
+        table = gv.extract([volume], "glcm", patch=12)
+    assert table.extraction_cautions.str.contains("1 voxel").all()
+    assert table.hi.max() <= VOLUME.max()
 
 
 def test_patches_are_cut_after_resampling_and_to_a_small_scan():

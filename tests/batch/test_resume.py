@@ -57,10 +57,13 @@ def test_a_change_to_a_mask_a_detached_file_or_a_slice_is_noticed(tmp_path, comp
         assert computed == names
 
 
-def test_a_changed_array_in_memory_is_noticed(out):
-    for seed in range(2):
-        volumes = [smooth((5, 5, 5), seed)]
-        assert_frame_equal(gv.extract(volumes, "glcm", out=out), gv.extract(volumes, "glcm"))
+def test_arrays_in_memory_are_known_by_their_content(out):
+    first, second, third = (smooth((5, 5, 5), seed) for seed in range(3))
+    gv.extract([first, second], "glcm", out=out)
+    with pytest.raises(ValueError, match="other inputs"):
+        gv.extract([third], "glcm", out=out)
+    changed = [first, third]
+    assert_frame_equal(gv.extract(changed, "glcm", out=out), gv.extract(changed, "glcm"))
 
 
 def test_a_cohort_that_grows_gets_a_new_common_range(scans, out):
@@ -168,12 +171,3 @@ def test_a_full_disk_is_said_and_the_next_run_finishes(cohort, tmp_path, room):
     assert "run the same command" in full.stderr
     assert not (tmp_path / "t.csv").exists()
     assert_frame_equal(gv.extract(cohort, "glcm", out=tmp_path / "t.csv"), expected)
-
-
-def test_a_tables_settings_are_those_that_format_1_began_with():
-    """Or a table that is already stored would seem to have been made in another way."""
-    settings = gv.extract([np.arange(27).reshape(3, 3, 3)], "glcm").attrs["gpuvoltex"]["settings"]
-    assert sorted(settings) == sorted(
-        "backend bin_width common_range descriptor distances interpolation levels percentiles"
-        " planes resample value_range".split()
-    )

@@ -52,7 +52,7 @@ def test_options_reach_the_descriptor(run, scan):
         value_range=(-10, 90),
         profile="quality",
     )
-    assert_array_equal(_table(done.out).iloc[:, 12:], same.transform([scan, scan]))
+    assert_array_equal(_table(done.out).iloc[:, 16:], same.transform([scan, scan]))
 
 
 def test_a_failed_input_gives_status_1_and_the_other_rows(run, scan, tmp_path):
@@ -89,7 +89,7 @@ def test_joining_a_running_scheduler(run, scan):
     local = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "protocol": "tcp"}
     with distributed.LocalCluster(n_workers=1, processes=False, **local) as cluster:
         done = run("extract", scan, "-d", "glcm", "--scheduler", cluster.scheduler_address)
-    assert_array_equal(_table(done.out).iloc[:, 12:], gv.GLCM3D().transform([scan]))
+    assert_array_equal(_table(done.out).iloc[:, 16:], gv.GLCM3D().transform([scan]))
 
 
 def test_info_says_why_no_gpu_is_in_use():

@@ -88,7 +88,7 @@ def test_evaluate_writes_its_tables_and_picture(run, tmp_path):
     for _ in range(2):
         done = run("evaluate", "study.csv", "-d", "glcm", "-o", "report")
         assert done.status == 0
-    assert 'each "subject" on one side' in done.err
+    assert '4 groups, by "subject"' in done.err
     assert pd.read_csv("report/confusion.csv").to_numpy().tolist() == [["a", 8, 0], ["b", 0, 8]]
     assert pd.read_csv("report/metrics.csv")["mean"].tolist() == [1] * 4
     assert set(pd.read_csv("report/predictions.csv")["sample"]) == set(
@@ -101,8 +101,9 @@ def test_refusals_name_the_cause_and_destroy_nothing(run, tmp_path):
     manifest = (tmp_path / "study.csv").read_text()
     (tmp_path / "blank.csv").write_text(manifest.replace("2.npy,a", "2.npy,", 1))
     (tmp_path / "lost.csv").write_text(manifest.replace("a/2.npy", "a/lost.npy"))
-    run("train", "classes", "-d", "glcm", "--no-evaluate")
+    run("train", "classes", "-d", "glcm", "--no-evaluate", "-o", "m.gvx")
     refusals = {
+        "train classes -o m.gvx": (2, "holds a model already"),
         "train blank.csv": (2, "classes/a/2.npy has no label"),
         "train lost.csv -d glcm": (1, "classes/a/lost.npy: it has NaN features: No such file"),
         "train study.csv --target grade": (2, 'no column "grade"'),
@@ -110,7 +111,7 @@ def test_refusals_name_the_cause_and_destroy_nothing(run, tmp_path):
         "train classes/a": (2, "one for each class"),
         "train classes -o study.csv": (2, "not a gpuvoltex model"),
         "predict study.csv a.npy": (2, "not a gpuvoltex model"),
-        "predict model.gvx a.npy -o study.csv": (2, "holds something else"),
+        "predict m.gvx a.npy -o study.csv": (2, "holds something else"),
     }
     for call, (status, message) in refusals.items():
         done = run(*call.split())

@@ -73,7 +73,7 @@ def test_train_on_paint_and_predict_a_class_volume(run):
     save("paint.nii.gz", paint)
     trained = run("train", "scan.nii.gz", "-m", "paint.nii.gz", "--patch", 16, "--step", 8, *QUICK)
     assert (trained.status, "spatial blocks held out in turn" in trained.out) == (0, True)
-    assert "add --patch" in run("train", "scan.nii.gz", "-m", "paint.nii.gz").err
+    assert "add --patch" in run("train", "scan.nii.gz", "-m", "paint.nii.gz", "--overwrite").err
     assert run("predict", "model.gvx", "scan.nii.gz").out == "scan_classes.nii.gz\n"
     assert (stored("scan_classes.nii.gz") == truth)[away_from_borders(truth, 8)].mean() >= 0.95
 
@@ -132,6 +132,6 @@ def test_ibsi_options_reach_the_descriptor_and_its_model(run):
     assert "takes only a table" in run("predict", "model.gvx", "scan.nii.gz").err
 
     assert run("extract", "scan.nii.gz", *options, "--patch", 12, "-o", "u.parquet").status == 0
-    assert run("train", "u.parquet", "--target", "patch_x", "-c", "knn").status == 0
+    assert run("train", "u.parquet", "--target", "patch_x", "-c", "knn", "--overwrite").status == 0
     model = gv.load("model.gvx")
-    assert (model.patch, model.estimator_[0].resegment) == ([12] * 3, [50, np.inf])
+    assert (model.patch, model.estimator_[0].resegment) == ([12] * 3, [50, None])

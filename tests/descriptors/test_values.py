@@ -217,5 +217,5 @@ def test_a_hot_voxel_is_warned_of_by_sample(backend):
     volume = smooth((10, 10, 10))
     hot = volume.copy()
     hot[5, 5, 5] = 1e5
-    with pytest.warns(gv.TextureWarning, match="^sample 1: .*percentiles or value_range"):
+    with pytest.warns(gv.TextureWarning, match=r"^sample 1: .*strays \(1 voxel\)"):
         gv.GLCM3D(backend=backend).transform([volume, hot])

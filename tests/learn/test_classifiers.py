@@ -11,6 +11,7 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
+from sklearn.utils.estimator_checks import check_estimator
 
 import gpuvoltex as gv
 from gpuvoltex.learn import svm
@@ -36,12 +37,12 @@ def test_it_answers_as_scikit_learn_does(kind, classes):
     if kind != "svm":
         assert_allclose(ours.predict_proba(new), theirs.predict_proba(new), atol=1e-6)
     elif classes > 2:
-        assert_allclose(ours.decision_function(new), theirs.decision_function(new), atol=0.01)
+        against_the_first = theirs.set_params(svc__decision_function_shape="ovo").decision_function(
+            new
+        )[:, :3]
+        assert_allclose(ours.decision_function(new)[:, 0], against_the_first.min(axis=1), atol=0.01)
     else:
-        assert_array_equal(
-            np.argsort(ours.decision_function(new))[:5],
-            np.argsort(theirs.decision_function(new))[:5],
-        )
+        assert_allclose(ours.decision_function(new), theirs.decision_function(new), atol=0.01)
 
 
 def test_the_search_finds_a_narrow_kernel_when_one_is_needed():
@@ -125,7 +126,7 @@ def test_named_features_are_found_by_name():
     assert_array_equal(model.predict(table[list("zyxwvu")].assign(note="a")), model.predict(X))
     with pytest.raises(ValueError, match="do not match the model, which needs w"):
         model.predict(table.drop(columns="w"))
-    with pytest.raises(ValueError, match="do not match the model, which has 6 and not 5"):
+    with pytest.raises(ValueError, match=r"do not match the model: X has 5 features.* expecting 6"):
         model.predict(X[:, 1:])
 
 
@@ -142,3 +143,53 @@ def test_bad_training_data_is_refused():
     for message, given in refusals.items():
         with pytest.raises(ValueError, match=message):
             gv.classifier().fit(*given)
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize(
+    "model", [*map(gv.classifier, KINDS), gv.OpenSetClassifier(gv.classifier("knn"))], ids=str
+)
+def test_scikit_learns_contract(model):
+    results = check_estimator(model, on_fail=None)
+    assert [r["check_name"] for r in results if r["status"] == "failed"] == []
+    assert len(results) > 40
+
+
+@pytest.mark.parametrize("classes", [2, 3])
+def test_the_svms_probabilities_are_calibrated(classes):
+    model = gv.classifier().fit(*clusters(200, classes, spread=3))
+    new, truth = clusters(2000, classes, spread=3, seed=1)
+    shares, right = model.predict_proba(new), model.predict(new) == truth
+    assert_array_equal(model.classes_[shares.argmax(axis=1)], model.predict(new))
+    for part in np.array_split(np.argsort(shares.max(axis=1)), 4):
+        assert shares.max(axis=1)[part].mean() == pytest.approx(right[part].mean(), abs=0.07)
+
+
+def test_a_toss_up_is_one_half():
+    model = gv.classifier().fit([[-3], [-2], [-1], [1], [2], [3]], list("aaabbb"))
+    assert_allclose(model.predict_proba([[0.01]]), [[0.5, 0.5]], atol=0.02)
+
+
+def test_a_large_training_set_is_fitted_in_bounded_parts(monkeypatch):
+    monkeypatch.setattr(svm, "_MOST_SEARCHED", 150)
+    monkeypatch.setattr(svm, "_MOST_IN_ONE_FIT", 200)
+    (X, y), (new, truth), sizes = clusters(600, spread=2), clusters(300, spread=2, seed=1), []
+    whole = make_pipeline(StandardScaler(), SVC()).fit(X, y).score(new, truth)
+    fit = SVC.fit
+    monkeypatch.setattr(SVC, "fit", lambda self, X, y: sizes.append(len(X)) or fit(self, X, y))
+    assert gv.classifier().fit(X, y).score(new, truth) > whole - 0.02
+    assert max(sizes) <= 200
+
+
+@pytest.mark.parametrize(
+    ("labels", "message"),
+    [
+        (["a", "A", "b"] * 30, "'A' and 'a' differ only in how they are written"),
+        (["1", "1.0", "2"] * 30, "differ only"),
+        (np.linspace(0, 1, 90), "numeric measurement"),
+        (np.arange(20, 110).astype(str), "numeric measurement"),
+    ],
+)
+def test_labels_that_are_no_classes_are_refused_with_the_cause(labels, message):
+    with pytest.raises(ValueError, match=message):
+        gv.classifier().fit(clusters()[0], labels)

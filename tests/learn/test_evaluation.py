@@ -3,12 +3,17 @@ from functools import wraps
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from sklearn.linear_model import LogisticRegression
-from sklearn.model_selection import KFold, StratifiedKFold, cross_validate
+from scipy.stats import binomtest
+from sklearn import config_context
+from sklearn.feature_selection import RFECV
+from sklearn.linear_model import LogisticRegression, LogisticRegressionCV
+from sklearn.metrics import roc_auc_score
+from sklearn.model_selection import GridSearchCV, KFold, StratifiedKFold, cross_validate
 from sklearn.pipeline import make_pipeline, make_union
 from sklearn.preprocessing import StandardScaler
 
 import gpuvoltex as gv
+from gpuvoltex.learn import novelty, splits, svm
 from gpuvoltex.learn.classifiers import Classifier
 from tests.learn.data import clusters, volumes
 
@@ -86,6 +91,7 @@ def test_of_an_extracted_table_only_the_features_are_used_and_subjects_group():
     assert_array_equal(found.predictions, same.predictions)
 
 
+@pytest.mark.filterwarnings("ignore:The groups parameter is ignored")
 def test_refusals():
     X, y = clusters(4)
     refusals = {
@@ -102,3 +108,59 @@ def test_refusals():
     X[9, 2] = np.nan
     with pytest.raises(ValueError, match=r"^sample 9: its features 2 are NaN"):
         gv.evaluate(gv.classifier(), X, y)
+
+
+def _patients(count=24, each=4):
+    """Samples that tell only whose they are, with labels that are random for each patient."""
+    rng, patients = np.random.default_rng(0), np.arange(count).repeat(each)
+    X = rng.normal(size=(count, 8))[patients] + rng.normal(0, 0.01, (len(patients), 8))
+    return X, rng.permutation(count)[patients] % 2, patients
+
+
+@pytest.mark.filterwarnings("ignore::FutureWarning")
+@pytest.mark.parametrize("routing", [False, True])
+@pytest.mark.parametrize(
+    "model",
+    [
+        LogisticRegressionCV(Cs=2, cv=3),
+        make_pipeline(StandardScaler(), RFECV(LogisticRegression(), step=4), gv.classifier()),
+        GridSearchCV(gv.classifier(), {"random_state": [0]}, cv=KFold(2)),
+        gv.OpenSetClassifier(make_pipeline(RFECV(LogisticRegression(), step=4), gv.classifier())),
+    ],
+    ids=["LogisticRegressionCV", "RFECV", "GridSearchCV", "OpenSetClassifier"],
+)
+def test_every_split_inside_a_model_keeps_groups_apart(model, routing, monkeypatch):
+    (X, y, patients), inner, real = _patients(), [], splits.folds
+
+    def noting(labels, groups, *rest):
+        inner.append(groups)
+        return real(labels, groups, *rest)
+
+    for module in (splits, svm, novelty):
+        monkeypatch.setattr(module, "folds", noting)
+    with config_context(enable_metadata_routing=routing):
+        found = gv.evaluate(model, X, y, groups=patients, cv=2)
+    assert found.accuracy < 0.75
+    assert len(inner) >= 2
+    assert all(set(np.unique(groups, return_counts=True)[1]) == {4} for groups in inner)
+
+
+def test_the_pooled_score_comes_with_wilsons_interval_and_chance():
+    X, y, patients = _patients(12)
+    found = gv.evaluate(gv.classifier(), X, y, groups=patients)
+    scores = found.predictions
+    assert found.summary.pooled["auc"] == pytest.approx(roc_auc_score(scores.label, scores.score_1))
+    assert found.summary.chance.tolist() == [0.5] * 4
+    assert (found.summary.low < 0.5).all()
+    assert "mean" not in repr(found)
+    assert "12 groups" in repr(found)
+
+    perfect = gv.evaluate(gv.classifier(), X + 100 * y[:, None], y, groups=patients).summary
+    expected = binomtest(12, 12).proportion_ci(method="wilson")
+    assert perfect.loc["accuracy", ["low", "high"]].tolist() == pytest.approx(expected)
+
+
+def test_ages_are_named_as_a_measurement():
+    X, _, patients = _patients(12)
+    with pytest.raises(ValueError, match="numeric measurement"):
+        gv.evaluate(gv.classifier(), X, 20 + patients, groups=patients)

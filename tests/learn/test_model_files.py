@@ -36,7 +36,7 @@ def test_a_loaded_model_predicts_as_the_saved_one_did(name, tmp_path):
     assert_array_equal(loaded.predict(new), model.predict(new))
     assert_array_equal(class_scores(loaded, new), class_scores(model, new))
     with np.load(tmp_path / "m.gvx", allow_pickle=False) as archive:
-        assert json.loads(archive["model.json"])["format_version"] == 1
+        assert json.loads(archive["model.json"])["format_version"] == 2
         assert all(archive[member].dtype != object for member in archive if member != "model.json")
 
 
@@ -92,7 +92,7 @@ def test_a_damaged_or_foreign_file_is_refused(saved):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (lambda d: d.update(format_version=2), "newer format"),
+        (lambda d: d.update(format_version=3), "newer format"),
         (lambda d: d["model"].update(kind="os.system"), "not a gpuvoltex model"),
         (lambda d: d["model"]["settings"].update(memory="cache"), "never saved"),
         (lambda d: d["model"]["fitted"].update(predict=1), "never saved"),

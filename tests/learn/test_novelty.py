@@ -25,7 +25,10 @@ def test_the_error_is_the_distance_from_the_kernel_subspace():
         - 2 * rbf_kernel(asked, known, 1 / 12).mean(axis=1)
         + rbf_kernel(known, gamma=1 / 12).mean()
     )
-    assert_allclose(model.novelty(new), from_mean - (projected**2).sum(axis=1), rtol=1e-7)
+    remoteness = np.log((asked**2).mean(axis=1) / 2).clip(0)
+    assert_allclose(
+        model.novelty(new), from_mean - (projected**2).sum(axis=1) + remoteness, rtol=1e-7
+    )
 
 
 def test_it_turns_away_an_unknown_class_and_few_known_samples():
@@ -67,3 +70,20 @@ def test_refusals():
         gv.OpenSetClassifier(gv.classifier(), other="a").fit(X, y)
     with pytest.raises(ValueError, match="two groups"):
         gv.OpenSetClassifier(gv.classifier()).fit(X, y, [1] * 90)
+
+
+@pytest.mark.parametrize("count", [2, 3, 5, 10])
+@pytest.mark.parametrize("seed", range(4))
+def test_a_far_sample_is_other_however_small_the_cohort(count, seed):
+    X, y = clusters(count, classes=2, seed=seed)
+    model = gv.OpenSetClassifier(gv.classifier()).fit(X, y)
+    far = X.mean(axis=0) + X.std(axis=0) * np.array([[12] * 6, [0, 0, 0, 0, 0, 1e4], [-1e9] * 6])
+    assert model.predict(far).tolist() == ["other"] * 3
+    assert "other" not in model.predict(X)
+
+
+def test_the_score_takes_whole_numbers_and_unknown_labels():
+    X, y = clusters(classes=2, spread=0.3)
+    numbers = (y == "b").astype(int)
+    model = gv.OpenSetClassifier(gv.classifier()).fit(X, numbers)
+    assert model.score(np.vstack([X[:2], X[:2] * 50]), [0, 1, 7, 0]) == 0.75

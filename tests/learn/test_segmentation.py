@@ -68,7 +68,7 @@ def test_a_model_of_images_goes_slice_by_slice_and_a_thin_scan_is_warned_of(fitt
 def test_paint_may_be_a_file_and_a_missing_one_is_no_class(tmp_path):
     gv.write(tmp_path / "paint.nrrd", PAINT)
     for paint in (str(tmp_path / "paint.nrrd"), gv.read(tmp_path / "paint.nrrd")):
-        assert set(segmenter().lesson([VOLUME], [paint])[1].labels) == {2, 5, 7}
+        assert set(segmenter().training_set([VOLUME], [paint]).examples.labels) == {2, 5, 7}
     with pytest.raises(FileNotFoundError):
         segmenter().fit([VOLUME, VOLUME], [PAINT, "piant.nii.gz"])
 
@@ -94,7 +94,7 @@ def test_resampled_patches_give_classes_on_the_scans_own_grid():
 def test_a_patch_with_nan_features_is_not_learned_from():
     holed, paint = VOLUME.astype(float), PAINT.copy()
     holed[:, :40], holed[16, 3, 24], paint[:, :40], paint[16, 3, 24] = np.nan, 128, 0, 2
-    _, examples = segmenter(n_patches=200).lesson([holed], [paint])
+    examples = segmenter(n_patches=200).training_set([holed], [paint]).examples
     assert min(patch.unplaced.corner[1] for patch in examples.samples) == 32
 
 
@@ -121,7 +121,7 @@ def test_whole_scans_may_be_the_classes():
 
 
 def test_no_split_has_overlapping_patches_on_both_sides():
-    _, examples = segmenter().lesson([VOLUME], [PAINT])
+    examples = segmenter().training_set([VOLUME], [PAINT]).examples
     classes, labels = np.unique(examples.labels, return_inverse=True)
     splits, method, _ = Splitting().of_patches(labels, classes, None, examples.places)
     assert (len(splits), method) == (

@@ -81,9 +81,9 @@ def test_bins_of_one_width_start_at_a_multiple_or_at_the_range(backend):
     assert found.tolist() == [[0, 0, 0, 1, 2, 2]]
 
 
-def test_a_hot_voxel_gives_the_defined_value_and_a_warning(backend):
+def test_nearly_all_in_one_level_gives_the_defined_value_and_a_warning(backend):
     volume = smooth((30, 8, 8))
-    volume[0, 0, 0] = 1e6
+    volume[0, 0] = 1e6
     with pytest.warns(gv.TextureWarning, match="percentiles or value_range"):
         assert_array_equal(gv.quantize(volume, backend=backend), oracles.levels_of(volume))
     gv.quantize(volume, percentiles=(1, 99), backend=backend)

@@ -30,6 +30,15 @@ def named_format(path: Path) -> str | None:
     return next((reader for reader, suffixes in _SUFFIXES.items() if name.endswith(suffixes)), None)
 
 
+def stem_of(path: Path) -> str:
+    """The name without its format's suffixes."""
+    return (
+        Path(path.name.removesuffix(".gz")).stem.removesuffix(".ome")
+        if named_format(path)
+        else path.name
+    )
+
+
 def format_of(path: Path) -> str | None:
     """A folder is one volume if it is a Zarr store, or holds DICOM files or pictures."""
     if path.is_dir():

@@ -39,7 +39,8 @@ def open_stored(path: Path, dataset: str | None) -> Iterator[Stored]:
     channels = (header.SamplesPerPixel,) if header.SamplesPerPixel > 1 else ()
     shape = header.Rows, header.Columns, *channels
     data = Frames((len(grid), len(grid[0])), shape, dtype, lambda n: _values(ordered[n], dtype))
-    yield Stored(data, "tzyxc"[: len(data.shape)], affine, spacing)
+    patient_id = str(header.get("PatientID") or "") or None
+    yield Stored(data, "tzyxc"[: len(data.shape)], affine, spacing, patient_id)
 
 
 def header_of(file: Path) -> Any:

@@ -9,10 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpuvoltex.backends.bordered import Bordered
+from gpuvoltex.core.cautions import listed
 from gpuvoltex.core.constants import NEIGHBOUR_COUNTS
 from gpuvoltex.core.directions import DIRECTIONS
 from gpuvoltex.texture.batch import Batch
-from gpuvoltex.texture.features import listed
 from gpuvoltex.texture.ibsi import first_order, neighbourhoods, pairs, runs, zones
 from gpuvoltex.texture.ibsi.levelled import AGGREGATIONS, Columns, Levelled
 from gpuvoltex.texture.levels import Binning

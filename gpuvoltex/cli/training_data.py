@@ -1,0 +1,213 @@
+"""What `train` and `evaluate` learn from, and the few lines in which they say so."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from sklearn.pipeline import make_pipeline
+
+import gpuvoltex as gv
+from gpuvoltex.batch.table import OWN_COLUMNS, PATCH_COLUMNS
+from gpuvoltex.cli import sources
+from gpuvoltex.cli.learning import Learning
+from gpuvoltex.cli.messages import say
+from gpuvoltex.cli.options import Describing, Patches, Reading, Running
+from gpuvoltex.core.cautions import counted, listed
+from gpuvoltex.core.labels import encoded
+from gpuvoltex.descriptors.catalogue import DESCRIPTORS
+from gpuvoltex.learn import compatibility, scan_scales
+from gpuvoltex.learn.examples import Examples
+from gpuvoltex.learn.lookups import restored
+from gpuvoltex.learn.tables import FeatureTable
+from gpuvoltex.learn.training_patches import TrainingSet
+from gpuvoltex.preprocess.spacing import spelled
+
+_MERGE_SUFFIX = re.compile(r"[_.][^_.]+$")
+
+
+@dataclass(frozen=True)
+class TrainingData:
+    examples: Examples
+    model: Any
+    """Takes the examples' samples."""
+    completed: Callable[[Any], Any]
+    """From that model when it is fitted, the one to save."""
+
+
+def training_data(
+    source: Path,
+    describing: Describing,
+    patches: Patches,
+    reading: Reading,
+    learning: Learning,
+    running: Running,
+) -> TrainingData:
+    running.set_threads()
+    patterns = [part.strip() for part in (learning.features or "").split(",") if part.strip()]
+    table = sources.feature_table(source, patterns, learning.settings)
+    if table:
+        as_they_are = (describing.resample or "").lower() == "none"
+        if (
+            replace(describing, resample=None) if as_they_are else describing,
+            patches,
+            reading,
+        ) != (Describing(), Patches(), Reading()):
+            raise ValueError(
+                f"{source} holds features already, so options that make them do not apply"
+            )
+        return _from_table(table, learning, as_they_are)
+    if learning.features or learning.settings:
+        raise ValueError(
+            f"--features and --settings are for a table of features, and {source} is none"
+        )
+
+    settings = vars(describing.recipe(running))
+    descriptor = DESCRIPTORS[describing.descriptor](**settings)
+    if descriptor.learns:
+        descriptor.set_params(random_state=learning.seed)
+    cohort = sources.labelled_cohort(source, reading)
+    scans = sources.unread(cohort)
+    if any(patches.sizes()):
+        return _from_painted_scans(scans, descriptor, patches, learning)
+    if reading.mask and len(cohort.jobs) == 1:
+        raise ValueError("one scan has classes to learn only in patches: add --patch")
+    scans, descriptor = (
+        scans.labelled(learning.target, learning.group),
+        descriptor.settled(cohort.jobs),
+    )
+    _announce(scans, "scan", _features_of(descriptor), learning)
+    if descriptor.learns:
+        return TrainingData(scans, _model(learning, descriptor), restored)
+    rows = sources.described(cohort, descriptor, not running.quiet).examples
+    sources.require_complete(rows)
+    if len(rows.names) > len(scans.names):
+        say(f"Their masks give {counted(len(rows.names), 'sample')}.")
+    return _behind(descriptor.unsettled(), rows.labelled(learning.target, learning.group), learning)
+
+
+def _model(learning: Learning, descriptor: Any = None) -> Any:
+    model: Any = gv.classifier(learning.classifier, learning.engine, random_state=learning.seed)
+    model = make_pipeline(descriptor, model) if descriptor else model
+    return gv.OpenSetClassifier(model, random_state=learning.seed) if learning.novelty else model
+
+
+def _behind(descriptor: Any, rows: Examples, learning: Learning) -> TrainingData:
+    """Behind a descriptor the features come as a bare array, so the model keeps no names."""
+    bare = replace(rows, samples=np.asarray(rows.samples))
+    return TrainingData(bare, _model(learning), lambda fitted: make_pipeline(descriptor, fitted))
+
+
+def _from_painted_scans(
+    scans: Examples, descriptor: Any, patches: Patches, learning: Learning
+) -> TrainingData:
+    has_classes = learning.target != "label" or "label" in map(str.casefold, scans.columns)
+    scans = replace(scans, are_patches=True)
+    if has_classes:
+        scans = scans.labelled(learning.target, learning.group)
+    else:
+        scans = replace(
+            scans, grouping=scans.grouped(learning.group, scans.columns, [""] * len(scans.names))
+        )
+    segmenter = gv.Segmenter(
+        _model(learning, descriptor), *patches.sizes(), random_state=learning.seed
+    )
+    training = segmenter.training_set_of(scans)
+    _announce(
+        replace(training.examples, columns=scans.columns),
+        "patch",
+        _features_of(descriptor.settled(scans.samples)),
+        learning,
+    )
+    return TrainingData(
+        training.examples, training.model, lambda fitted: segmenter.adopt(fitted, training)
+    )
+
+
+def _from_table(table: FeatureTable, learning: Learning, as_they_are: bool) -> TrainingData:
+    sources.require_complete(table.examples)
+    rows = table.examples.labelled(learning.target, learning.group)
+    origin, descriptor = compatibility.origin_of_table(table, as_they_are), table.descriptor()
+    first = origin["extractions"][0]
+    patch = (first["settings"] or {}).get("patch")
+    cut_to_masks = bool(patch) and any(table.extractions[0].masked or ())
+    if descriptor and not cut_to_masks:
+        descriptor.voxel_size_, descriptor.masked_ = first["voxel_size"], first["masked"]
+        descriptor.resample = (
+            None if as_they_are and descriptor.resample == "auto" else descriptor.resample
+        )
+        _announce(rows, "sample", _features_of(descriptor, rows.samples.shape[1]), learning)
+        data = _behind(descriptor, rows, learning)
+        return (
+            replace(data, completed=lambda f: _segmenter(data.completed(f), patch, rows))
+            if patch
+            else data
+        )
+
+    _announce(rows, "sample", f"{counted(rows.samples.shape[1], 'feature')} of the table", learning)
+    say(
+        "A model of these takes only such tables, and no scans:"
+        f" {_why_no_scans(table, cut_to_masks)}."
+    )
+
+    def with_origin(fitted: Any) -> Any:
+        fitted.origin_ = origin
+        return fitted
+
+    return TrainingData(rows, _model(learning), with_origin)
+
+
+def _segmenter(fitted: Any, patch: list[int], rows: Examples) -> Any:
+    ends = np.array([rows.columns.get(end, ()) for end in ("lo", "hi") * 2], float).T[:, None]
+    scales = scan_scales.remembered(list(ends), np.asarray(rows.samples)) if ends.size else None
+    segmenter = gv.Segmenter.around(fitted, patch)
+    return segmenter.adopt(fitted, TrainingSet(fitted, rows, tuple(patch), scales))
+
+
+def _why_no_scans(table: FeatureTable, cut_to_masks: bool) -> str:
+    if cut_to_masks:
+        return "its patches were cut to their masks. To segment, train on the scan with --patch"
+    if table.rescaled:
+        return "the values were rescaled after extract"
+    if len(table.extractions) > 1:
+        return "they are merged from several tables"
+    if not table.extractions[0].settings:
+        return "it does not say how it was made. --settings names the table that it came from"
+    return "they are not the columns of one descriptor that learns nothing"
+
+
+def _features_of(descriptor: Any, count: int | None = None) -> str:
+    if count is None and not descriptor.learns and descriptor.columns(0):
+        count = len(descriptor.columns(0))
+    shown = descriptor.unsettled().set_params(backend="auto", max_memory=None)
+    sizes = descriptor.remembered_voxel_size() or descriptor.preprocessing().resampling
+    sizes = getattr(sizes, "sizes", sizes)
+    size = f"a voxel size of {spelled(sizes)} mm" if sizes else "each scan's own voxel size"
+    features = counted(count, "feature") if count else "the features"
+    return f"{features} of {' '.join(repr(shown).split())}, at {size}"
+
+
+def _announce(examples: Examples, unit: str, features: str, learning: Learning) -> None:
+    classes, _ = encoded(examples.labels, len(examples.names), examples.names)
+    samples = counted(len(examples.names), unit)
+    say(f"Using {samples} of {len(classes):,} classes, with {features}.")
+    by_place = examples.places is not None and examples.grouping.groups is None
+    say(
+        "Splits hold out whole scans or spatial blocks."
+        if by_place
+        else f"Splits: {examples.grouping}."
+    )
+    ours = {*OWN_COLUMNS, *PATCH_COLUMNS, "path", "mask", learning.target.casefold()}
+    unused = [
+        name
+        for name in examples.columns
+        if ours.isdisjoint({name.casefold(), _MERGE_SUFFIX.sub("", name.casefold())})
+        and f'"{name}"' not in examples.grouping.by
+    ]
+    if unused:
+        say(
+            f"Left out: {counted(len(unused), 'column')}, {listed(unused, 20)}. --features picks"
+            " the ones to use."
+        )
