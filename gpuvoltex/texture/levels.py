@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,6 +16,8 @@ from gpuvoltex.texture.batch import Batch
 from gpuvoltex.texture.matrices import summed
 from gpuvoltex.texture.stack import LIGHT
 
+_WORTH_PARTS = 2**16
+"""Voxels of a region, below which counting it whole costs less than a second call."""
 _CROWDED_SHARE = 0.99
 CROWDED = "over 99% of the region falls into one level; percentiles or value_range would spread it"
 
@@ -68,18 +71,26 @@ class Binning:
 
 
 def histograms(batch: Batch, binning: Binning) -> Iterator[NDArray[np.int64]]:
-    """The counts of each level in the middle planes, which settle most questions, then in all."""
+    """The counts of each level in more and more of the planes, and last in all of them.
+
+    The first eighth, in the middle, settles most questions.
+    """
     backend, (first, stop) = batch.backend, (batch.core[0].start, batch.core[0].stop)
     middle, reach = (first + stop) // 2, (stop - first) // 16
+    low, high = middle - reach, middle + reach + 1
+    spans = [(low, high), (high, high + 2 * reach), (high + 2 * reach, stop), (first, low)]
+    if batch.voxels.max() < _WORTH_PARTS:
+        spans = [(first, stop)]
 
     def histogram(planes: slice) -> NDArray[np.int64]:
         return to_host(backend.histogram(batch.quantized(planes, bins), bins.top + 1))
 
-    for span in (slice(middle - reach, middle + reach + 1), batch.core[0]):
-        if (key := (binning, span.start, span.stop)) not in batch._histograms:
-            bins, slabs = binning.bins(batch), batch.slabs(span=span, effort=LIGHT)
-            batch._histograms[key] = summed(backend.map(histogram, slabs))
-        yield batch._histograms[key]
+    counts: Any = 0
+    for span in [(start, end) for start, end in spans if start < end]:
+        if (binning, span) not in batch._histograms:
+            bins, slabs = binning.bins(batch), batch.slabs(span=slice(*span), effort=LIGHT)
+            batch._histograms[binning, span] = summed(backend.map(histogram, slabs))
+        yield (counts := counts + batch._histograms[binning, span])
 
 
 def crowded(batch: Batch, binning: Binning) -> NDArray[np.bool_]:

@@ -32,7 +32,7 @@ def without_strays(batch: Batch) -> Batch:
     for counts in histograms(batch, _COARSE):
         first = (counts.cumsum(axis=1) <= tails[:, None]).sum(axis=1)
         last = _COARSE.levels - 1 - (counts[:, ::-1].cumsum(axis=1) <= tails[:, None]).sum(axis=1)
-        suspects &= 2 * np.maximum(first + 1, _COARSE.levels - last) >= last - first - 1
+        suspects &= 2 * np.maximum(first + 1, _COARSE.levels - last) > last - first - 1
         if not suspects.any():
             return batch
 

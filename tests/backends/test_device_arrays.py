@@ -92,7 +92,7 @@ def test_a_batch_costs_the_launches_and_waits_of_one_volume(warm_costs):
         assert getattr(few, name) == getattr(many, name)
 
 
-def test_looking_for_strays_and_segmented_data_costs_a_histogram_each(warm_costs):
+def test_looking_for_strays_and_segmented_data_costs_one_histogram(warm_costs):
     def our_launches(**settings):
         transform = gv.FusedTexture(levels=4, backend="cuda", **settings).transform
         kernels = warm_costs(lambda: transform(smooth((2, 9, 9, 9)))).kernels
@@ -100,7 +100,7 @@ def test_looking_for_strays_and_segmented_data_costs_a_histogram_each(warm_costs
 
     without = our_launches(percentiles=(0, 100), noise_sigma=18)
     assert without <= 50
-    assert our_launches() == without + 2 * len(["quantize", "count"])
+    assert our_launches() == without + len(["quantize", "histogram"])
 
 
 def test_a_volume_is_uploaded_once_in_its_own_type(warm_costs):
