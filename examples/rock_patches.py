@@ -11,8 +11,7 @@ import gpuvoltex as gv
 
 scans = sys.argv[1:] or stand_ins.rocks()
 
-# These scans are segmented into pore and grain, so there is no noise to remove.
-descriptor = gv.FusedTexture(noise_sigma=0, levels=8)
+descriptor = gv.FusedTexture(levels=8)
 table = gv.extract(scans, descriptor, patch=32, progress=True)
 
 # With one scan for each rock, spatial blocks are held out, and never overlap the rest.

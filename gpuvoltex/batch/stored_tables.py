@@ -87,18 +87,33 @@ def read_table(path: Path, is_number: Callable[[str], bool] = is_feature) -> Any
 
     In a CSV or Excel file those columns become floats, and all others stay text.
     """
-    import pandas
-
     if path.suffix.lower() in PARQUET:
-        table = pandas.read_parquet(path)
-        if any(table.index.names):  # pandas keeps a column that was made the index there.
-            table = table.reset_index()
+        table = _parquet(path, is_number)
     elif path.suffix.lower() in manifests.SUFFIXES and path.is_file():
         table = _parsed(path, is_number)
     else:
         return None
     if table is not None:
         table.attrs[PROVENANCE_KEY] = provenance_of(path) or table.attrs.get(PROVENANCE_KEY)
+    return table
+
+
+def _parquet(path: Path, is_number: Callable[[str], bool]) -> Any:
+    """The numbers are read a column at a time, since all at once take five times their size."""
+    import pandas
+    from pyarrow import parquet
+
+    with parquet.ParquetFile(path) as file:
+        names = file.schema_arrow.names
+        others = pandas.read_parquet(path, columns=[name for name in names if not is_number(name)])
+        others = others.reset_index(drop=not any(others.index.names))  # It may be a column.
+        numbers = {
+            name: file.read([name])[0].to_numpy().copy()
+            for name in names
+            if name not in others and is_number(name)
+        }
+    table = pandas.concat([others, pandas.DataFrame(numbers, copy=False)], axis=1)
+    table.attrs = others.attrs
     return table
 
 

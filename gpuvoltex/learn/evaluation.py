@@ -134,6 +134,7 @@ def evaluate(
         model, examples = training.model, training.examples
     elif tables.is_table(X, y):
         table = tables.from_frame(X, "the table")
+        table.require_no_failed_row()
         for extraction in table.extractions:
             extraction.voxel_size()
         examples = table.examples.labelled(y, groups)

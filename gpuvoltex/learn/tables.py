@@ -18,6 +18,7 @@ from gpuvoltex.batch.table import (
     STATUS,
     checksums,
 )
+from gpuvoltex.core.errors import SampleError
 from gpuvoltex.descriptors import settings as stored_settings
 from gpuvoltex.descriptors.catalogue import descriptor_from
 from gpuvoltex.descriptors.columns import is_feature
@@ -61,6 +62,13 @@ class FeatureTable:
     extractions: list[Extraction]
     rescaled: bool
     """Whether the features' values were changed after they were extracted."""
+
+    def require_no_failed_row(self) -> None:
+        """A model may fill in some missing features, but not all of a row's."""
+        rows = self.examples
+        for n in np.flatnonzero(rows.samples.isna().all(axis=1)).tolist():
+            status = f": {rows.columns[STATUS][n]}" if STATUS in rows.columns else ""
+            raise SampleError(rows.names[n], f"its features are NaN{status}", n)
 
     def descriptor(self) -> Any:
         """The one that gives just these features from a scan, if there is such a one."""
@@ -109,7 +117,11 @@ def from_frame(
         path if isinstance(path, str) and path else f"sample {n}" for n, path in enumerate(paths)
     ]
     try:
-        numbers = table[features].astype(np.float64)
+        # Row by row in memory, as the classifiers take it, so that they need no copy.
+        matrix = np.empty((len(table), len(features)))
+        for number, name in enumerate(features):
+            matrix[:, number] = table[name].astype(np.float64)
+        numbers = pandas.DataFrame(matrix, columns=features, copy=False)
         extractions = _extractions(
             columns, names, provenance and stored_settings.deciding(provenance), given
         )

@@ -171,3 +171,9 @@ def test_an_output_that_cannot_be_written_is_refused_before_the_work(run, monkey
     for output, cause in ("t.csv/x", "is a file"), ("x" * 300, "name too long"):
         done = run(*call.split(), "-o", output + ending)
         assert (cause in done.err, "disk is full" in done.err) == (True, False), done.err
+
+
+def test_evaluate_names_a_row_that_failed_and_its_cause():
+    Path("3.nii").write_text("no scan")
+    with pytest.raises(ValueError, match=r"^3\.nii: its features are NaN: .+"):
+        gv.evaluate(gv.classifier(), gv.extract("m.csv", "glcm", patch=7))
