@@ -173,6 +173,7 @@ def test_an_output_that_cannot_be_written_is_refused_before_the_work(run, monkey
         assert (cause in done.err, "disk is full" in done.err) == (True, False), done.err
 
 
+@pytest.mark.filterwarnings("ignore:1 failed")
 def test_evaluate_names_a_row_that_failed_and_its_cause():
     Path("3.nii").write_text("no scan")
     with pytest.raises(ValueError, match=r"^3\.nii: its features are NaN: .+"):
