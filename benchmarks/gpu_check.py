@@ -36,7 +36,7 @@ def steps(scratch: str) -> Iterator[Step]:
     yield Step("Self-test", [sys.executable, "-c", self_test], 45)
     yield Step(
         "GPU tests",
-        [*_PYTEST, "-m", "cuda", "tests/backends", "tests/texture", "tests/descriptors"],
+        [*_PYTEST, "-m", "cuda", "tests/backends", "tests/features", "tests/descriptors"],
         160,
     )
     toolkit = Path(os.environ.get("CUDA_PATH", "/usr/local/cuda")) / "bin"

@@ -15,10 +15,10 @@ import gpuvoltex as gv
 from benchmarks.barburiceanu import CLASSIFIERS, features_of
 from benchmarks.inputs import data_folder
 from benchmarks.report import table
-from gpuvoltex.core.regions import whole_box
+from gpuvoltex.core.boxes import whole_box
 from gpuvoltex.learn.lookups import computed_once
 from gpuvoltex.learn.splits import fit_in_groups, taken
-from gpuvoltex.preprocess.resampling import Resampling
+from gpuvoltex.regions.resampling import Resampling
 
 SIDE = 32
 COMMON_SIZE = 1

@@ -13,7 +13,7 @@ import gpuvoltex as gv
 from benchmarks import peers
 from benchmarks.contest import Contest, describing, inside_of, same_measures
 from benchmarks.peers import Array
-from gpuvoltex.preprocess.resampling import Resampling
+from gpuvoltex.regions.resampling import Resampling
 
 _FIVE = ["glcm", "glrlm", "glszm", "ngtdm", "ngldm"]
 _PICTOLOGICS_NAMES = {

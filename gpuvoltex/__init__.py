@@ -11,7 +11,7 @@ __version__ = "0.3.0"
 
 if TYPE_CHECKING:
     from gpuvoltex import datasets as datasets
-    from gpuvoltex.batch.extraction import extract as extract
+    from gpuvoltex.cohort.extraction import extract as extract
     from gpuvoltex.core.constants import HARALICK as HARALICK
     from gpuvoltex.core.directions import DIRECTIONS as DIRECTIONS
     from gpuvoltex.core.errors import BackendError as BackendError
@@ -27,6 +27,13 @@ if TYPE_CHECKING:
     from gpuvoltex.descriptors.transformers import LBP2D as LBP2D
     from gpuvoltex.descriptors.transformers import FusedTexture as FusedTexture
     from gpuvoltex.descriptors.transformers import IBSITexture as IBSITexture
+    from gpuvoltex.features.functions import bm3d as bm3d
+    from gpuvoltex.features.functions import cooccurrence as cooccurrence
+    from gpuvoltex.features.functions import gradient as gradient
+    from gpuvoltex.features.functions import haralick as haralick
+    from gpuvoltex.features.functions import pattern_codes as pattern_codes
+    from gpuvoltex.features.functions import quantize as quantize
+    from gpuvoltex.features.maps import texture_maps as texture_maps
     from gpuvoltex.io.preview import preview as preview
     from gpuvoltex.io.reading import read as read
     from gpuvoltex.io.writing import write as write
@@ -36,16 +43,9 @@ if TYPE_CHECKING:
     from gpuvoltex.learn.model_files import save as save
     from gpuvoltex.learn.novelty import OpenSetClassifier as OpenSetClassifier
     from gpuvoltex.learn.segmentation import Segmenter as Segmenter
-    from gpuvoltex.texture.functions import bm3d as bm3d
-    from gpuvoltex.texture.functions import cooccurrence as cooccurrence
-    from gpuvoltex.texture.functions import gradient as gradient
-    from gpuvoltex.texture.functions import haralick as haralick
-    from gpuvoltex.texture.functions import pattern_codes as pattern_codes
-    from gpuvoltex.texture.functions import quantize as quantize
-    from gpuvoltex.texture.maps import texture_maps as texture_maps
 
 _EXPORTS = {
-    "batch.extraction": "extract",
+    "cohort.extraction": "extract",
     "core.constants": "HARALICK",
     "core.directions": "DIRECTIONS",
     "core.errors": "BackendError TextureWarning",
@@ -61,8 +61,8 @@ _EXPORTS = {
     "learn.model_files": "load save",
     "learn.novelty": "OpenSetClassifier",
     "learn.segmentation": "Segmenter",
-    "texture.maps": "texture_maps",
-    "texture.functions": "bm3d cooccurrence gradient haralick pattern_codes quantize",
+    "features.maps": "texture_maps",
+    "features.functions": "bm3d cooccurrence gradient haralick pattern_codes quantize",
 }
 _HOMES = {name: module for module, names in _EXPORTS.items() for name in names.split()}
 __all__ = sorted([*_HOMES, "datasets"])

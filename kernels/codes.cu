@@ -1,5 +1,5 @@
-// The 26-bit codes of a volume's interior voxels, and the words that they fall in.
-// gpuvoltex/core/words.py describes the two tables, whose rows are read four entries at a time.
+// The 26-bit codes of a volume's interior voxels, and the bins that they fall in.
+// gpuvoltex/core/pattern_bins.py describes the two tables, whose rows are read four entries at a time.
 
 constexpr unsigned NO_CODE = 0xffffffffu;
 
@@ -23,8 +23,8 @@ __device__ inline unsigned least_rotation(unsigned code, const unsigned* rotatio
     return code;
 }
 
-__device__ inline int word_of(unsigned code, const unsigned* words, int row, int none) {
-    const Rows rows(words, row, code);
+__device__ inline int bin_of(unsigned code, const unsigned* table, int row, int none) {
+    const Rows rows(table, row, code);
     for (int n = 0; n < row / 4; ++n) {
         const uint4 a = rows.low[n], b = rows.middle[n], c = rows.high[n];
         const unsigned allowed[] = {a.x & b.x & c.x, a.y & b.y & c.y, a.z & b.z & c.z, a.w & b.w & c.w};
@@ -88,17 +88,17 @@ KERNEL pattern_codes(const VOXEL* __restrict__ values, const bool* __restrict__ 
         codes[chunk.origin + index] = interior.code(chunk.item, index);
 }
 
-// Each volume has `bins` counts: one for each word, and the last for codes in none.
-KERNEL count_words(const VOXEL* __restrict__ values, const bool* __restrict__ mask, int depth,
+// Each volume has `bins` counts: one for each pattern bin, and the last for codes in none.
+KERNEL count_pattern_bins(const VOXEL* __restrict__ values, const bool* __restrict__ mask, int depth,
                    int height, int width, int radius, const unsigned* __restrict__ rotations,
-                   const unsigned* __restrict__ words, int row, int bins, int64* counts) {
-    __shared__ unsigned tally[MAX_WORDS + 1];
+                   const unsigned* __restrict__ bin_table, int row, int bins, int64* counts) {
+    __shared__ unsigned tally[MAX_PATTERN_BINS + 1];
     const Interior interior{values, mask, depth, height, width, radius, rotations};
     const Chunk chunk(blockIdx.x, interior.size());
     clear_tally(tally, bins);
     for (int index = chunk.first + threadIdx.x; index < chunk.stop; index += THREADS) {
         const unsigned code = interior.code(chunk.item, index);
-        if (code != NO_CODE) atomicAdd(tally + word_of(code, words, row, bins - 1), 1u);
+        if (code != NO_CODE) atomicAdd(tally + bin_of(code, bin_table, row, bins - 1), 1u);
     }
     merge_tally(tally, bins, counts + (int64)chunk.item * bins);
 }

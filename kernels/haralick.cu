@@ -39,20 +39,20 @@ __device__ inline double line_dot(const COUNT* first, int length, int stride, co
     return sum;
 }
 
-// Whether a tridiagonal matrix has an eigenvalue above `bound`; `beside` holds squares.
-__device__ bool exceeds(double bound, const double* diagonal, const double* beside, int size) {
+// Whether a tridiagonal matrix has an eigenvalue above `bound`; `off_diagonal` holds squares.
+__device__ bool exceeds(double bound, const double* diagonal, const double* off_diagonal, int size) {
     double pivot = bound - diagonal[0];
-    for (int k = 1; k < size && pivot > 0; ++k) pivot = bound - diagonal[k] - beside[k - 1] / pivot;
+    for (int k = 1; k < size && pivot > 0; ++k) pivot = bound - diagonal[k] - off_diagonal[k - 1] / pivot;
     return pivot <= 0;
 }
 
 // Each thread tries one cut of what is left of [0, 1].
-__device__ double largest_eigenvalue(const double* diagonal, const double* beside, int size,
+__device__ double largest_eigenvalue(const double* diagonal, const double* off_diagonal, int size,
                                      Partial& partial) {
     double low = 0, span = 1;
     while (span > LANCZOS_TOLERANCE / 4 * sqrt(low) + 1e-16) {  // Its root is what counts.
         span /= THREADS + 1;
-        const bool above = exceeds(low + (threadIdx.x + 1) * span, diagonal, beside, size);
+        const bool above = exceeds(low + (threadIdx.x + 1) * span, diagonal, off_diagonal, size);
         low += block_sum(above, partial) * span;
     }
     return low;
@@ -64,7 +64,7 @@ __device__ double second_singular_value(const COUNT* matrix, int levels, double 
                                         double* work, Partial& partial) {
     double *vector = work, *previous = work + levels;
     double *scaled = work + 2 * levels, *image = work + 3 * levels;
-    double *diagonal = work + 4 * levels, *beside = diagonal + 4 * levels + LANCZOS_FIRST_CHECK;
+    double *diagonal = work + 4 * levels, *off_diagonal = diagonal + 4 * levels + LANCZOS_FIRST_CHECK;
     double square = 0;
     FOR_OWN(j, levels) {
         const double scattered = (j + 1) * (j + 1) * LANCZOS_SEED;
@@ -104,14 +104,14 @@ __device__ double second_singular_value(const COUNT* matrix, int levels, double 
         }
         square = block_sum(square, partial);
         length = sqrt(square);
-        if (threadIdx.x == 0) diagonal[steps - 1] = alpha, beside[steps - 1] = square;
+        if (threadIdx.x == 0) diagonal[steps - 1] = alpha, off_diagonal[steps - 1] = square;
 
         const bool exhausted = !(length >= LANCZOS_EXHAUSTED);
         if (steps < next_check && !exhausted) continue;
         __syncthreads();
         const double bound = (value + LANCZOS_TOLERANCE) * (value + LANCZOS_TOLERANCE);
-        if (value >= 0 && !exceeds(bound, diagonal, beside, steps)) return value;
-        value = sqrt(largest_eigenvalue(diagonal, beside, steps, partial));
+        if (value >= 0 && !exceeds(bound, diagonal, off_diagonal, steps)) return value;
+        value = sqrt(largest_eigenvalue(diagonal, off_diagonal, steps, partial));
         if (exhausted || steps >= 2 * side) return value;
         next_check += next_check / 2;
     }

@@ -7,7 +7,7 @@ __device__ inline double clipped(double value, double low, double high) {
 }
 
 // Each block writes the five SURVEY_FIELDS of its chunk.
-KERNEL survey(const VOXEL* __restrict__ values, const bool* __restrict__ mask, int size,
+KERNEL value_stats(const VOXEL* __restrict__ values, const bool* __restrict__ mask, int size,
               double* __restrict__ found) {
     __shared__ double partial[WARPS];
     const Chunk chunk(blockIdx.x, size);

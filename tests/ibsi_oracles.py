@@ -85,7 +85,7 @@ def _runs(grey, step):
     return runs
 
 
-def _tones(around):
+def _ngtdm_features(around):
     names = "coarseness contrast busyness complexity strength".split()
     gaps = [(level, abs(level - np.mean(near))) for level, near in around if near]
     if not gaps:
@@ -133,7 +133,7 @@ def _statistics(x):
     }
 
 
-def features(volume, levels, count, outline=None):
+def features(volume, levels, count, morphological_mask=None):
     """`levels` are from 0, and -1 outside."""
     region = levels >= 0
     grey = {tuple(voxel): int(levels[tuple(voxel)]) + 1 for voxel in np.argwhere(region).tolist()}
@@ -143,7 +143,7 @@ def features(volume, levels, count, outline=None):
     merged = _emphases("rlm", [run for some in runs for run in some], 13 * len(grey))
     found |= _pooled([_emphases("rlm", some, len(grey)) for some in runs], merged)
 
-    padded = np.pad(region if outline is None else outline, 1)
+    padded = np.pad(region if morphological_mask is None else morphological_mask, 1)
     depths = ndimage.distance_transform_cdt(padded, "taxicab")[1:-1, 1:-1, 1:-1]
     sizes, distances = [], []
     for level in np.unique(levels[region]):
@@ -155,7 +155,7 @@ def features(volume, levels, count, outline=None):
         for voxel, level in grey.items()
     ]
     dependences = [(level, near.count(level) + 1) for level, near in around]
-    undirected = _tones(around)
+    undirected = _ngtdm_features(around)
     for prefix, things in ("szm", sizes), ("dzm", distances), ("ngl", dependences):
         undirected |= _emphases(prefix, things, len(grey))
     found |= {f"{tag}_3D": value for tag, value in undirected.items()}

@@ -5,7 +5,7 @@ import warnings
 from functools import cache
 
 from gpuvoltex.backends.protocol import Backend
-from gpuvoltex.backends.sizes import LEAST_ROOM
+from gpuvoltex.backends.sizes import FEWEST_VOXELS
 from gpuvoltex.core.checks import choice
 from gpuvoltex.core.errors import BackendError
 from gpuvoltex.core.memory import budget
@@ -42,9 +42,9 @@ def fallback(failure: BackendError, requested: str, max_memory: int | str | None
 
 def smaller(backend: Backend, voxels: int) -> Backend | None:
     """The backend with which to try a job of this size again after it ran out of memory."""
-    if backend.room <= LEAST_ROOM:
+    if backend.max_voxels <= FEWEST_VOXELS:
         return None
-    return backend.within(max(min(backend.slab_voxels, voxels) // 8, LEAST_ROOM))
+    return backend.within(max(min(backend.slab_voxels, voxels) // 8, FEWEST_VOXELS))
 
 
 def _resolved(requested: str) -> str:

@@ -21,8 +21,8 @@ from gpuvoltex.core.arrays import Array, to_host
 from gpuvoltex.core.bm3d_profiles import PROFILES
 from gpuvoltex.core.constants import LEVEL_SHIFT, OUTSIDE
 from gpuvoltex.core.directions import offsets_at
+from gpuvoltex.core.pattern_bins import PatternBins
 from gpuvoltex.core.windows import SLIDING
-from gpuvoltex.core.words import Vocabulary
 
 ANSWERS = Path(__file__).with_suffix(".json")
 VOXEL_TYPES = "int8 uint8 int16 uint16 int32 uint32 int64 uint64 float32 float64".split()
@@ -60,11 +60,11 @@ def _voxels(shape: tuple[int, ...], name: str) -> NDArray[Any]:
 
 def _levels(backend: Backend, dtype: str) -> Results:
     values, mask = backend.asarray(_voxels(_OVER_A_CHUNK, dtype)), _mask(backend, _OVER_A_CHUNK)
-    survey = backend.survey(values, mask)
-    low, high = survey[:, 0], survey[:, 1]
+    value_stats = backend.value_stats(values, mask)
+    low, high = value_stats[:, 0], value_stats[:, 1]
     bins = Bins(low, high, low, high - low, 37, LEVEL_SHIFT, 36)
     return {
-        "extremes": survey.view(np.int64),
+        "extremes": value_stats.view(np.int64),
         "levels": backend.quantize(values, mask, bins),
         "unit scale": backend.rescale(values[:, :1].copy(), low, high),
     }
@@ -166,10 +166,10 @@ def _bm3d(backend: Backend, profile: str) -> Results:
 def _codes(backend: Backend, dtype: str) -> Results:
     shape = 2, 5, 83, 71
     values, mask = backend.asarray(_voxels(shape, dtype)), _mask(backend, shape)
-    words = Vocabulary(np.full(300, 511, np.uint32), np.arange(300, dtype=np.uint32))
+    pattern_bins = PatternBins(np.full(300, 511, np.uint32), np.arange(300, dtype=np.uint32))
     return {
         "codes": backend.pattern_codes(values, None, 1, False),
-        "counts": backend.count_words(values, mask, 2, True, words),
+        "counts": backend.count_pattern_bins(values, mask, 2, True, pattern_bins),
     }
 
 

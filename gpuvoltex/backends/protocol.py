@@ -16,18 +16,18 @@ from gpuvoltex.backends.bordered import Bordered
 from gpuvoltex.core.arrays import Array
 from gpuvoltex.core.bm3d_profiles import Profile
 from gpuvoltex.core.directions import Offset
-from gpuvoltex.core.words import Vocabulary
+from gpuvoltex.core.pattern_bins import PatternBins
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 PerVolume = NDArray[np.float64]
 
-SURVEY_FIELDS = ("least", "greatest", "voxels", "nans", "infinities")
+VALUE_STATS = ("least", "greatest", "voxels", "nans", "infinities")
 
 
-def merge_surveys(parts: NDArray[np.float64]) -> NDArray[np.float64]:
-    """The survey of whole volumes from (parts, n, 5) surveys of their parts."""
-    merged: NDArray[np.float64] = parts.sum(axis=0, where=np.arange(len(SURVEY_FIELDS)) >= 2)
+def merge_value_stats(parts: NDArray[np.float64]) -> NDArray[np.float64]:
+    """Combine the (parts, n, 5) `VALUE_STATS` of slabs into those of whole volumes."""
+    merged: NDArray[np.float64] = parts.sum(axis=0, where=np.arange(len(VALUE_STATS)) >= 2)
     merged[:, 0], merged[:, 1] = parts[..., 0].min(axis=0), parts[..., 1].max(axis=0)
     return merged
 
@@ -69,8 +69,8 @@ class Backend(Protocol):
     """How many small samples to wait for, in the hope that some are of one shape."""
 
     @property
-    def room(self) -> int:
-        """This and the next four are those of `Sized`."""
+    def max_voxels(self) -> int:
+        """The most voxels that one piece of work may take. `Sized` explains the other sizes."""
 
     @property
     def batch_voxels(self) -> int: ...
@@ -84,10 +84,10 @@ class Backend(Protocol):
     @property
     def whole_memory(self) -> int: ...
 
-    def within(self, room: int) -> "Backend":
+    def within(self, max_voxels: int) -> "Backend":
         """The same backend, working in pieces of at most this many voxels."""
 
-    def ways(self) -> int:
+    def n_workers(self) -> int:
         """How many slabs `map` works on at once."""
 
     def map(self, function: Callable[[Item], Result], slabs: Iterable[Item]) -> Iterator[Result]:
@@ -110,8 +110,8 @@ class Backend(Protocol):
     def cut(self, volume: Array, corners: NDArray[np.intp], shape: tuple[int, ...]) -> Array:
         """The boxes of one shape that start at these (n, 3) corners, as a batch."""
 
-    def survey(self, values: Array, mask: Array | None) -> NDArray[np.float64]:
-        """(n, 5) `SURVEY_FIELDS`, on the host.
+    def value_stats(self, values: Array, mask: Array | None) -> NDArray[np.float64]:
+        """(n, 5) `VALUE_STATS`, on the host.
 
         The extremes and the voxel count are of the mask's voxels that are not NaN. NaNs are
         counted in the mask, and infinities everywhere.
@@ -158,7 +158,7 @@ class Backend(Protocol):
         have k neighbours, the sum of |k level - their levels' sum|; for k = 0, how many there are.
         """
 
-    def depths(self, outline: Bordered) -> Array:
+    def depths(self, morphological_mask: Bordered) -> Array:
         """From int16 0 and 1, the steps through faces to the nearest 0, in the same layout."""
 
     def zones(
@@ -192,12 +192,12 @@ class Backend(Protocol):
         `UNCODED` off the mask and beside NaN. An `invariant` code is the least of its rotations.
         """
 
-    def count_words(
+    def count_pattern_bins(
         self,
         values: Array,
         mask: Array | None,
         radius: int,
         invariant: bool,
-        vocabulary: Vocabulary,
+        pattern_bins: PatternBins,
     ) -> Array:
-        """int64 (n, words + 1): how many of those codes are in each word, and in none."""
+        """int64 (n, bins + 1): how many of those codes are in each bin, and in none."""

@@ -5,13 +5,13 @@ from typing import ClassVar
 
 BYTES_PER_VOXEL = 64
 """Working memory of the hungriest job, with some to spare."""
-LEAST_ROOM = 2**10
+FEWEST_VOXELS = 2**10
 """If pieces of so few voxels do not fit, the memory is too small for the job."""
 
 
 @dataclass(frozen=True)
 class Sized:
-    room: int
+    max_voxels: int
     """The voxels whose working memory one piece of work may take."""
     whole_memory: int
     """The bytes for work that cannot go slab by slab."""
@@ -22,12 +22,12 @@ class Sized:
     @property
     def batch_voxels(self) -> int:
         """How many voxels of small volumes to gather in one batch."""
-        return min(self.room, self.best_batch)
+        return min(self.max_voxels, self.best_batch)
 
     @property
     def slab_voxels(self) -> int:
         """How many voxels of a large volume to work on at a time."""
-        return min(self.room, self.best_slab)
+        return min(self.max_voxels, self.best_slab)
 
     @property
     def resident_voxels(self) -> int:

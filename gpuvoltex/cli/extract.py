@@ -51,9 +51,9 @@ def extract(
 
     With --output, the same command after a stop does only what is missing, failed or changed.
     """
-    from gpuvoltex.batch.extraction import Run
-    from gpuvoltex.batch.jobs import cohort_of
-    from gpuvoltex.preprocess.patches import Patching
+    from gpuvoltex.cohort.extraction import Run
+    from gpuvoltex.cohort.jobs import cohort_of
+    from gpuvoltex.regions.patches import Patching
 
     recipe = _descriptor_of(model, describing, running) if model else describing.recipe(running)
     recipe.parts()  # Refuse a wrong setting before starting a cluster.
@@ -104,7 +104,7 @@ def _range_in(text: str | None) -> Any:
 def _client(
     scheduler: str | None, workers: int | None, gpus: bool, threads: int | None
 ) -> AbstractContextManager[Any]:
-    from gpuvoltex.batch import cluster
+    from gpuvoltex.cohort import cluster
 
     if scheduler and (workers or gpus):
         raise ValueError(

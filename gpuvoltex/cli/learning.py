@@ -12,7 +12,7 @@ from gpuvoltex.core.cautions import counted
 from gpuvoltex.core.errors import OutputError
 
 _learning = option_in("Learning")
-Source = Annotated[
+TrainingSource = Annotated[
     Path,
     typer.Argument(
         help="A folder for each class, a manifest, a table from extract, or a painted scan.",
@@ -56,7 +56,7 @@ class Learning:
 
 
 def train(
-    source: Source,
+    source: TrainingSource,
     describing: Describing,
     patches: Patches,
     reading: Reading,
@@ -97,7 +97,7 @@ def train(
 
 
 def evaluate(
-    source: Source,
+    source: TrainingSource,
     describing: Describing,
     patches: Patches,
     reading: Reading,

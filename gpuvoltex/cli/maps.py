@@ -49,7 +49,7 @@ def maps(
     from gpuvoltex.core.checks import choices
     from gpuvoltex.core.windows import SLIDING
     from gpuvoltex.io.writing import written_suffix
-    from gpuvoltex.preprocess.volumes import checked
+    from gpuvoltex.regions.volumes import checked
 
     names = choices("--features", words_in(features) if features else SLIDING, gv.HARALICK)
     place = output or Path(f"{volume_files.stem_of(scan)}_maps")

@@ -190,7 +190,7 @@ class Reading:
     ] = False
 
     def keywords(self) -> dict[str, Any]:
-        from gpuvoltex.batch.jobs import whole_numbers_in
+        from gpuvoltex.cohort.jobs import whole_numbers_in
 
         label = self.mask_label and whole_numbers_in(self.mask_label, "--mask-label", several=True)
         return {**vars(self), "mask_label": label}

@@ -40,11 +40,11 @@ def predict(
     overwrite: Overwrite = False,
 ) -> None:
     """Label volumes with a saved model, or with patches write a volume of classes for each."""
-    from gpuvoltex.batch.jobs import cohort_of
-    from gpuvoltex.batch.stored_tables import sidecar_of
-    from gpuvoltex.batch.table import PARQUET
     from gpuvoltex.cli.results import Results
     from gpuvoltex.cli.segment import segment
+    from gpuvoltex.cohort.jobs import cohort_of
+    from gpuvoltex.cohort.stored_tables import sidecar_of
+    from gpuvoltex.cohort.table import PARQUET
     from gpuvoltex.learn.model_files import load
     from gpuvoltex.learn.segmentation import Segmenter, patch_model
 
@@ -86,8 +86,8 @@ def _label(model: Any, tables: list["FeatureTable"], output: Path | None) -> boo
     import numpy as np
     import pandas
 
-    from gpuvoltex.batch.table import CAUTIONS, OWN_COLUMNS, STATUS
     from gpuvoltex.cli.results import write_frame
+    from gpuvoltex.cohort.table import CAUTIONS, OWN_COLUMNS, STATUS
     from gpuvoltex.learn.classifiers import class_scores
     from gpuvoltex.learn.lookups import descriptors_in, given_rows
 
@@ -145,8 +145,8 @@ def _described(
     model: Any, sources: list[str], reading: Reading, running: Running
 ) -> list["FeatureTable"]:
     """One table for each of the model's descriptors."""
-    from gpuvoltex.batch.jobs import cohort_of
     from gpuvoltex.cli.sources import described
+    from gpuvoltex.cohort.jobs import cohort_of
     from gpuvoltex.learn.lookups import descriptors_in
 
     if not (descriptors := descriptors_in(model)):

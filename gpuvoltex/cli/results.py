@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import Any
 
 import gpuvoltex
-from gpuvoltex.batch.output import write_record
-from gpuvoltex.batch.stored_tables import digest_of, record_in
-from gpuvoltex.batch.table import PARQUET, PROVENANCE_KEY, as_text
+from gpuvoltex.cohort.output import write_record
+from gpuvoltex.cohort.stored_tables import digest_of, record_in
+from gpuvoltex.cohort.table import PARQUET, PROVENANCE_KEY, as_text
 from gpuvoltex.core.errors import OutputError
 from gpuvoltex.core.files import check_writable, replaced
 

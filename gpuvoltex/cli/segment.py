@@ -4,10 +4,10 @@ from pathlib import Path
 
 import typer
 
-from gpuvoltex.batch.jobs import Cohort
 from gpuvoltex.cli import volume_files
 from gpuvoltex.cli.messages import FAILED, say
 from gpuvoltex.cli.options import Running
+from gpuvoltex.cohort.jobs import Cohort
 from gpuvoltex.core.errors import OutputError
 from gpuvoltex.descriptors.inputs import Loaded
 from gpuvoltex.io.writing import write, written_suffix

@@ -6,13 +6,13 @@ from pathlib import Path
 
 import numpy as np
 
-from gpuvoltex.batch.extraction import Run
-from gpuvoltex.batch.jobs import Cohort, cohort_of
-from gpuvoltex.batch.rows import OK
-from gpuvoltex.batch.stored_tables import read_table
-from gpuvoltex.batch.table import STATUS
 from gpuvoltex.cli.messages import say
 from gpuvoltex.cli.options import Reading
+from gpuvoltex.cohort.extraction import Run
+from gpuvoltex.cohort.jobs import Cohort, cohort_of
+from gpuvoltex.cohort.rows import OK
+from gpuvoltex.cohort.stored_tables import read_table
+from gpuvoltex.cohort.table import STATUS
 from gpuvoltex.core.cautions import listed
 from gpuvoltex.core.errors import SampleError
 from gpuvoltex.datasets import load_folders

@@ -10,11 +10,11 @@ import numpy as np
 from sklearn.pipeline import make_pipeline
 
 import gpuvoltex as gv
-from gpuvoltex.batch.table import OWN_COLUMNS, PATCH_COLUMNS
 from gpuvoltex.cli import sources
 from gpuvoltex.cli.learning import Learning
 from gpuvoltex.cli.messages import say
 from gpuvoltex.cli.options import Describing, Patches, Reading, Running
+from gpuvoltex.cohort.table import OWN_COLUMNS, PATCH_COLUMNS
 from gpuvoltex.core.cautions import counted, listed
 from gpuvoltex.core.labels import encoded
 from gpuvoltex.descriptors.catalogue import DESCRIPTORS
@@ -23,7 +23,7 @@ from gpuvoltex.learn.examples import Examples
 from gpuvoltex.learn.lookups import restored
 from gpuvoltex.learn.tables import FeatureTable
 from gpuvoltex.learn.training_patches import TrainingSet
-from gpuvoltex.preprocess.spacing import spelled
+from gpuvoltex.regions.spacing import spelled
 
 _MERGE_SUFFIX = re.compile(r"[_.][^_.]+$")
 

@@ -32,7 +32,7 @@ def to_host(array: Array) -> Array:
         return array.get()
 
 
-def beside(other: Array, array: Array) -> Array:
+def to_device_of(other: Array, array: Array) -> Array:
     """The array, on the host or on the device where `other` is."""
     if device_of(array) == device_of(other):
         return array

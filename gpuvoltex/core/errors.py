@@ -1,5 +1,7 @@
 """The library's own exceptions and warning."""
 
+INFINITE = "it holds infinite values; clip them or make them NaN"
+
 
 class BackendError(RuntimeError):
     """The backend that was asked for cannot run here."""

@@ -3,11 +3,11 @@
 from itertools import pairwise
 
 
-def split(span: slice, largest: int, ways: int = 1) -> list[slice]:
-    """Even pieces of `span`, none longer than `largest`, in a multiple of `ways` if it can."""
+def split(span: slice, largest: int, n_workers: int = 1) -> list[slice]:
+    """Even pieces of `span`, none longer than `largest`, in a multiple of `n_workers` if it can."""
     length = span.stop - span.start
     count = -(-length // max(largest, 1))
-    count = min(-(-count // ways) * ways, length)
+    count = min(-(-count // n_workers) * n_workers, length)
     edges = [span.start + length * piece // max(count, 1) for piece in range(count + 1)]
     return [slice(start, stop) for start, stop in pairwise(edges)]
 

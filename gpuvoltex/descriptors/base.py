@@ -16,9 +16,8 @@ from gpuvoltex.core.devices import using_device
 from gpuvoltex.core.errors import EmptyRegion, SampleError, TextureWarning
 from gpuvoltex.core.uploads import upload
 from gpuvoltex.descriptors.inputs import device_of_item, headers_of, items_of, samples_of
-from gpuvoltex.descriptors.pipeline import Pipeline
 from gpuvoltex.descriptors.recipes import Recipe
-from gpuvoltex.preprocess.spacing import common_voxel_size, geometry_of, mixed_spacings
+from gpuvoltex.regions.spacing import common_voxel_size, geometry_of, mixed_spacings
 
 
 class Descriptor(Recipe, TransformerMixin, BaseEstimator):
@@ -30,7 +29,7 @@ class Descriptor(Recipe, TransformerMixin, BaseEstimator):
         `transform` then holds new scans to both. It also works without this, on each scan as it is.
         """
         self.remember(items_of(X))
-        Pipeline(self)
+        self.plan()
         return self
 
     def remember(self, items: list[Any]) -> None:
@@ -77,7 +76,7 @@ class Descriptor(Recipe, TransformerMixin, BaseEstimator):
         A `TextureWarning` gives the reason for any NaN, and names the samples that had strays
         clipped or were resampled to the voxel size that `fit` saw.
         """
-        pipeline = Pipeline(self)
+        plan = self.plan()
         on_gpu = choice("output", self.output, ("numpy", "cupy")) == "cupy"
         if on_gpu:
             backends.select("cuda")  # Refuse before the work.
@@ -87,7 +86,7 @@ class Descriptor(Recipe, TransformerMixin, BaseEstimator):
         rows: dict[int, NDArray[np.float64]] = {}
         notes = Cautions()
         spacings = set()
-        for number, outcome in enumerate(pipeline.describe(samples_of(items, pipeline))):
+        for number, outcome in enumerate(plan.describe(samples_of(items, plan))):
             if isinstance(outcome, EmptyRegion):
                 notes.add(outcome.sample, f"the features are NaN: {outcome.cause}")
                 continue
@@ -101,7 +100,7 @@ class Descriptor(Recipe, TransformerMixin, BaseEstimator):
                 *outcome.cautions,
             ):
                 notes.add(outcome.sample.name, note)
-        if not pipeline.remembers_size and (caution := mixed_spacings(spacings)):
+        if not self.remembered_voxel_size() and (caution := mixed_spacings(spacings)):
             warnings.warn(caution, TextureWarning, stacklevel=3)
         for message in notes.messages():
             warnings.warn(message, TextureWarning, stacklevel=3)

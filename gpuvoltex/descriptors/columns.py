@@ -4,7 +4,7 @@ import re
 from functools import cache
 
 from gpuvoltex.descriptors.recipes import ElbpRecipe, FusedRecipe, IbsiRecipe, LbpRecipe
-from gpuvoltex.texture.ibsi.levelled import AGGREGATIONS
+from gpuvoltex.features.ibsi.discretised import AGGREGATIONS
 
 _LEARNED = "tree_leaf0", "tree_r1_leaf0", "dominant_0", "dominant_r1_0"
 

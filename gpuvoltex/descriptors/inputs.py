@@ -12,10 +12,10 @@ from gpuvoltex.core.devices import device_of, using_device
 from gpuvoltex.core.errors import EmptyRegion, SampleError
 from gpuvoltex.core.threads import free_threads, threaded_map
 from gpuvoltex.core.volume import Volume
-from gpuvoltex.descriptors.pipeline import Pipeline
+from gpuvoltex.engine.plan import Plan
 from gpuvoltex.io.reading import read, read_header
-from gpuvoltex.preprocess.patches import Patch
-from gpuvoltex.preprocess.samples import Sample
+from gpuvoltex.regions.patches import Patch
+from gpuvoltex.regions.samples import Sample
 
 MOST_READERS = 4
 
@@ -146,16 +146,16 @@ def named_volume(
         raise kind(name, getattr(error, "cause", str(error)), number) from None
 
 
-def samples_of(items: list[Any], pipeline: Pipeline) -> Iterator[Sample | EmptyRegion]:
+def samples_of(items: list[Any], plan: Plan) -> Iterator[Sample | EmptyRegion]:
     """Files are read ahead, on the pool's threads."""
 
     def prepare(numbered: tuple[int, Any]) -> Sample | EmptyRegion:
         if isinstance(patch := numbered[1], Patch):
             with using_device(patch.device):
-                return patch.sample(pipeline.cutter, pipeline.grey_scale)
+                return patch.sample(plan.cropper, plan.grey_scale)
         try:
-            with named_volume(*numbered, pipeline.max_memory) as (name, volume):
-                return pipeline.cutter.whole(volume, name)
+            with named_volume(*numbered, plan.max_memory) as (name, volume):
+                return plan.cropper.whole(volume, name)
         except EmptyRegion as empty:
             return EmptyRegion(empty.sample, empty.cause)
 

@@ -10,17 +10,16 @@ from sklearn.utils.validation import check_is_fitted
 from gpuvoltex.core.checks import real_number, whole_number
 from gpuvoltex.core.errors import EmptyRegion, SampleError
 from gpuvoltex.core.labels import encoded
-from gpuvoltex.core.words import MAX_WORDS, Vocabulary
+from gpuvoltex.core.pattern_bins import MAX_PATTERN_BINS, PatternBins
 from gpuvoltex.descriptors.base import Descriptor
 from gpuvoltex.descriptors.inputs import items_of, samples_of
-from gpuvoltex.descriptors.pipeline import Pipeline
-from gpuvoltex.descriptors.recipes import DominantRecipe, TreeRecipe, WordRecipe
-from gpuvoltex.texture.features import Family
-from gpuvoltex.texture.vocabularies import Codes, dominant_words, tree_words
-from gpuvoltex.texture.word_features import CodeSample
+from gpuvoltex.descriptors.recipes import DominantRecipe, LearnedPatternsRecipe, TreeRecipe
+from gpuvoltex.features.family import Family
+from gpuvoltex.features.lbp3d import CodeSample
+from gpuvoltex.features.lbp3d_learning import Codes, dominant_bins, tree_bins
 
 
-class _Learned(WordRecipe, Descriptor):
+class _Learned(LearnedPatternsRecipe, Descriptor):
     def _sampled(self, items: list[Any]) -> list[tuple[Codes, NDArray[np.intp]]]:
         """For each radius: codes, and the number of the volume that each came from."""
         if not items:
@@ -30,9 +29,9 @@ class _Learned(WordRecipe, Descriptor):
         size = max(whole_number("n_codes", self.n_codes) // len(items), 1)
         seed = int(check_random_state(self.random_state).randint(2**31 - 1))
         samples: list[Family] = [CodeSample(r, bool(self.invariant), size, seed) for r in radii]
-        pipeline = Pipeline(self, samples)
+        plan = self.plan(samples)
         drawn = np.full((len(items), len(radii) * size), np.nan)
-        for number, outcome in enumerate(pipeline.describe(samples_of(items, pipeline))):
+        for number, outcome in enumerate(plan.describe(samples_of(items, plan))):
             if isinstance(outcome, EmptyRegion):
                 continue
             if isinstance(outcome, SampleError):
@@ -47,8 +46,8 @@ class _Learned(WordRecipe, Descriptor):
             found.append((codes[~missing].astype(np.uint32), np.nonzero(~missing)[0]))
         return found
 
-    def _keep(self, vocabularies: list[Vocabulary]) -> Self:
-        self.words_ = [np.stack([v.cares, v.values], axis=1) for v in vocabularies]
+    def _keep(self, bins_by_radius: list[PatternBins]) -> Self:
+        self.words_ = [np.stack([v.bit_mask, v.values], axis=1) for v in bins_by_radius]
         return self
 
     def parts(self) -> list[Family]:
@@ -91,14 +90,14 @@ class TreeLBP3D(TreeRecipe, _Learned):
     def fit(self, X: Any, y: Any = None) -> Self:
         """Grow the trees from volumes `X` of the classes `y`."""
         limits = (
-            whole_number("max_leaves", self.max_leaves, most=MAX_WORDS),
+            whole_number("max_leaves", self.max_leaves, most=MAX_PATTERN_BINS),
             real_number("min_share", self.min_share, zero=True),
             real_number("min_gain", self.min_gain, zero=True),
         )
         items = items_of(X)
         _, labels = encoded(y, len(items))
         sampled = self._sampled(items)
-        return self._keep([tree_words(codes, labels[owners], *limits) for codes, owners in sampled])
+        return self._keep([tree_bins(codes, labels[owners], *limits) for codes, owners in sampled])
 
 
 class DominantLBP3D(DominantRecipe, _Learned):
@@ -113,5 +112,5 @@ class DominantLBP3D(DominantRecipe, _Learned):
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Find the commonest codes of the volumes `X`."""
-        count = whole_number("n_patterns", self.n_patterns, most=MAX_WORDS)
-        return self._keep([dominant_words(codes, count) for codes, _ in self._sampled(items_of(X))])
+        count = whole_number("n_patterns", self.n_patterns, most=MAX_PATTERN_BINS)
+        return self._keep([dominant_bins(codes, count) for codes, _ in self._sampled(items_of(X))])

@@ -22,24 +22,25 @@ from gpuvoltex.core.checks import (
 )
 from gpuvoltex.core.constants import DEFAULT_DISTANCES, DEFAULT_LEVELS, PLANES
 from gpuvoltex.core.directions import directions_in
-from gpuvoltex.core.words import MAX_WORDS, Vocabulary
-from gpuvoltex.preprocess.cutting import Preprocessing
-from gpuvoltex.preprocess.resampling import Resampling
-from gpuvoltex.preprocess.resegmentation import Resegmentation
-from gpuvoltex.texture.denoising import Denoiser
-from gpuvoltex.texture.features import Family
-from gpuvoltex.texture.grey_scale import GreyScale
-from gpuvoltex.texture.ibsi.family import FAMILIES, IbsiFeatures
-from gpuvoltex.texture.ibsi.levelled import AGGREGATIONS
-from gpuvoltex.texture.levels import Binning
-from gpuvoltex.texture.matrix_features import (
+from gpuvoltex.core.pattern_bins import MAX_PATTERN_BINS, PatternBins
+from gpuvoltex.engine.plan import Plan
+from gpuvoltex.features.denoising import Denoiser
+from gpuvoltex.features.family import Family
+from gpuvoltex.features.glcm import (
     STATISTICS,
     GradientMatrices,
     IntensityMatrices,
     Pairing,
 )
-from gpuvoltex.texture.pattern_features import ExtendedPatterns, SlicePatterns
-from gpuvoltex.texture.word_features import WordShares
+from gpuvoltex.features.grey_scale import GreyScale
+from gpuvoltex.features.ibsi.discretised import AGGREGATIONS
+from gpuvoltex.features.ibsi.family import FAMILIES, IbsiFeatures
+from gpuvoltex.features.lbp import ExtendedPatterns, SlicePatterns
+from gpuvoltex.features.lbp3d import PatternHistogram
+from gpuvoltex.features.levels import Binning
+from gpuvoltex.regions.cutting import Preprocessing
+from gpuvoltex.regions.resampling import Resampling
+from gpuvoltex.regions.resegmentation import Resegmentation
 
 _WHERE_ONLY = "backend", "output", "max_memory"
 
@@ -97,6 +98,16 @@ class Recipe:
             bool(self.round_values),
             Resegmentation.checked(self.resegment, self.outliers),
             getattr(self, "masked_", False),
+        )
+
+    def plan(self, families: list[Family] | None = None) -> Plan:
+        """Check the settings and choose the backend. `families` stand in for its own."""
+        return Plan(
+            self.preprocessing(),
+            GreyScale.checked(self.value_range, self.percentiles, self.clips_strays()),
+            self.parts() if families is None else families,
+            self.backend,
+            self.max_memory,
         )
 
     def settings(self) -> dict[str, Any]:
@@ -211,7 +222,7 @@ class LbpRecipe(Recipe):
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
-class WordRecipe(Recipe):
+class LearnedPatternsRecipe(Recipe):
     radii: Sequence[int] = (1,)
     invariant: bool = False
     n_codes: int = 2_000_000
@@ -241,37 +252,39 @@ class WordRecipe(Recipe):
     def parts(self) -> list[Family]:
         radii = self.checked_radii()
         return [
-            _word_shares(
+            _pattern_histogram(
                 self.prefix,
                 radius,
                 len(radii) > 1 or radius > 1,
                 bool(self.invariant),
-                np.asarray(words, np.uint32).tobytes(),
+                np.asarray(pattern_bins, np.uint32).tobytes(),
             )
-            for radius, words in zip(radii, self._learned(), strict=True)
+            for radius, pattern_bins in zip(radii, self._learned(), strict=True)
         ]
 
     def settings(self) -> dict[str, Any]:
-        digest = hashlib.sha256(b"".join(words.tobytes() for words in self._learned()))
+        digest = hashlib.sha256(
+            b"".join(pattern_bins.tobytes() for pattern_bins in self._learned())
+        )
         settings = {**super().settings(), "words": digest.hexdigest()}
-        del settings["random_state"]  # The words say all that it did.
+        del settings["random_state"]  # The bins say all that it did.
         return settings
 
 
 @lru_cache(32)
-def _word_shares(
-    prefix: str, radius: int, named: bool, invariant: bool, words: bytes
-) -> WordShares:
-    """Kept, because its table takes longer to build than a small volume takes to describe."""
-    cares, values = np.frombuffer(words, np.uint32).reshape(-1, 2).T
-    whole_number("the number of words", len(cares), most=MAX_WORDS)
-    endings = [f"leaf{n}" for n in range(len(cares))] if prefix == "tree" else values.tolist()
+def _pattern_histogram(
+    prefix: str, radius: int, named: bool, invariant: bool, pattern_bins: bytes
+) -> PatternHistogram:
+    """Return the family for these bins, cached: its table takes longer than a small volume."""
+    bit_mask, values = np.frombuffer(pattern_bins, np.uint32).reshape(-1, 2).T
+    whole_number("the number of pattern bins", len(bit_mask), most=MAX_PATTERN_BINS)
+    endings = [f"leaf{n}" for n in range(len(bit_mask))] if prefix == "tree" else values.tolist()
     names = tuple(f"{prefix}_{f'r{radius}_' * named}{ending}" for ending in endings)
-    return WordShares(radius, invariant, Vocabulary(cares, values), names)
+    return PatternHistogram(radius, invariant, PatternBins(bit_mask, values), names)
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
-class TreeRecipe(WordRecipe):
+class TreeRecipe(LearnedPatternsRecipe):
     max_leaves: int = 256
     min_share: float = 0.001
     min_gain: float = 0.0
@@ -280,7 +293,7 @@ class TreeRecipe(WordRecipe):
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
-class DominantRecipe(WordRecipe):
+class DominantRecipe(LearnedPatternsRecipe):
     n_patterns: int = 256
 
     prefix = "dominant"

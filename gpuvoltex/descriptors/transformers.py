@@ -7,7 +7,6 @@ from sklearn.exceptions import NotFittedError
 from gpuvoltex.core.errors import SampleError
 from gpuvoltex.descriptors.base import Descriptor
 from gpuvoltex.descriptors.inputs import items_of, samples_of
-from gpuvoltex.descriptors.pipeline import Pipeline
 from gpuvoltex.descriptors.recipes import (
     ElbpRecipe,
     FusedRecipe,
@@ -145,7 +144,7 @@ class LBP2D(LbpRecipe, Descriptor):
         if not items:
             raise ValueError("there are no samples to fit")
         self.remember(items)
-        if isinstance(first := next(samples_of(items[:1], Pipeline(self))), SampleError):
+        if isinstance(first := next(samples_of(items[:1], self.plan())), SampleError):
             raise first
         self.depth_: int = first.values.shape[0]
         return self

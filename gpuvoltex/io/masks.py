@@ -5,8 +5,8 @@ from itertools import product
 import numpy as np
 
 from gpuvoltex.core.arrays import Array
+from gpuvoltex.core.boxes import as_labels, bounding_box
 from gpuvoltex.core.orientation import Affine, Turn
-from gpuvoltex.core.regions import as_labels, bounding_box
 from gpuvoltex.core.volume import Volume
 
 _ROUNDING = 0.05

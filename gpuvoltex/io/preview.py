@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 
 from gpuvoltex.core.arrays import Array, to_host
+from gpuvoltex.core.boxes import bounding_box, grown_box, whole_box
 from gpuvoltex.core.files import replaced
 from gpuvoltex.core.paging import sweep
-from gpuvoltex.core.regions import bounding_box, grown_box, whole_box
 from gpuvoltex.core.volume import Volume
-from gpuvoltex.preprocess.spacing import voxel_size
+from gpuvoltex.regions.spacing import voxel_size
 
 _MOST_PIXELS = 512
 _SURROUNDINGS = 24

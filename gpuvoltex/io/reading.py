@@ -10,11 +10,11 @@ from typing import Any
 import numpy as np
 
 from gpuvoltex.core.arrays import Array, as_array, check_sides
+from gpuvoltex.core.boxes import as_labels
 from gpuvoltex.core.errors import SampleError
 from gpuvoltex.core.memory import budget, stays_on_disk
 from gpuvoltex.core.orientation import Affine, Turn, spacing_of
 from gpuvoltex.core.paging import plane_major, spool, sweep
-from gpuvoltex.core.regions import as_labels
 from gpuvoltex.core.volume import Volume
 from gpuvoltex.io.formats import open_stored
 from gpuvoltex.io.masks import aligned

@@ -13,7 +13,7 @@ from gpuvoltex.core.files import replaced
 from gpuvoltex.core.orientation import Affine
 from gpuvoltex.core.paging import plane_major, release, sweep
 from gpuvoltex.core.volume import Volume
-from gpuvoltex.preprocess.spacing import Spacing, voxel_size
+from gpuvoltex.regions.spacing import Spacing, voxel_size
 
 
 def write(path: str | os.PathLike[str], array: Array, like: Volume | None = None) -> None:

@@ -10,7 +10,7 @@ from gpuvoltex.core.errors import TextureWarning
 from gpuvoltex.descriptors import settings as stored_settings
 from gpuvoltex.descriptors.columns import is_feature
 from gpuvoltex.learn.tables import Extraction, FeatureTable
-from gpuvoltex.preprocess import spacing
+from gpuvoltex.regions import spacing
 
 _MISMATCH = "the table's features do not match the model"
 _FAR, _MOST_FAR_SHARE = 4, 0.25

@@ -27,7 +27,7 @@ from gpuvoltex.learn.plots import confusion_picture
 from gpuvoltex.learn.scores import METRICS, metrics, with_intervals
 from gpuvoltex.learn.segmentation import Segmenter
 from gpuvoltex.learn.splits import Indices, Split, fit_in_groups, folds, taken
-from gpuvoltex.preprocess.spacing import spelled
+from gpuvoltex.regions.spacing import spelled
 
 _FEW_GROUPS = 10
 _GROUP_FOLDS = 5

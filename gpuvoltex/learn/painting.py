@@ -12,14 +12,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpuvoltex.core.arrays import Array, to_host
+from gpuvoltex.core.boxes import Box
 from gpuvoltex.core.paging import release, sweep, voxelwise
-from gpuvoltex.core.regions import Box
 from gpuvoltex.core.volume import Volume
 from gpuvoltex.io.formats import named_format
 from gpuvoltex.io.masks import aligned
 from gpuvoltex.io.reading import read
-from gpuvoltex.preprocess import volumes
-from gpuvoltex.preprocess.patches import Patching, Scan
+from gpuvoltex.regions import volumes
+from gpuvoltex.regions.patches import Patching, Scan
 
 MOST_CLASSES = 255
 

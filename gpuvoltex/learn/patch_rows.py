@@ -9,46 +9,46 @@ from numpy.typing import NDArray
 
 from gpuvoltex.core.errors import SampleError, TextureWarning
 from gpuvoltex.descriptors.inputs import samples_of
-from gpuvoltex.descriptors.pipeline import Pipeline
+from gpuvoltex.engine.plan import Plan
 from gpuvoltex.learn.features import Floats
 from gpuvoltex.learn.lookups import descriptors_in
-from gpuvoltex.preprocess.patches import Patch, Scan
-from gpuvoltex.texture.grey_scale import ScanScale
+from gpuvoltex.regions.patches import Patch, Scan
+from gpuvoltex.regions.samples import ScanScale
 
 Scales = dict[Hashable, ScanScale]
 """A scan's, by each pipeline's `grey_scale`."""
 
 
-def pipelines_of(model: Any, fitted: bool) -> list[Pipeline]:
+def pipelines_of(model: Any, fitted: bool) -> list[Plan]:
     """That of a descriptor which has yet to learn has no families."""
     descriptors = descriptors_in(model)
     if not descriptors:
         raise ValueError("patches need a model that starts with a descriptor")
-    pipelines = [Pipeline(d, [] if d.learns and not fitted else None) for d in descriptors]
-    if len({pipeline.cutter.preprocessing for pipeline in pipelines}) > 1:
+    plans = [d.plan([] if d.learns and not fitted else None) for d in descriptors]
+    if len({plan.cropper.preprocessing for plan in plans}) > 1:
         raise ValueError(
             "a scan is preprocessed once, so the model's descriptors must agree on how"
         )
-    return pipelines
+    return plans
 
 
-def grey_scales(scan: Scan, pipelines: Sequence[Pipeline]) -> Scales:
+def grey_scales(scan: Scan, plans: Sequence[Plan]) -> Scales:
     scales: Scales = {}
-    for pipeline in pipelines:
-        scales[pipeline.grey_scale], cautions = pipeline.scale_of(scan)
+    for plan in plans:
+        scales[plan.grey_scale], cautions = plan.scale_of(scan)
         for caution in cautions:
             warnings.warn(f"{scan.whole.name}: {caution}", TextureWarning, stacklevel=4)
     return scales
 
 
 def usable_rows(
-    patches: list[Patch], pipelines: Sequence[Pipeline]
+    patches: list[Patch], plans: Sequence[Plan]
 ) -> tuple[NDArray[np.intp], list[Floats], str]:
     """Which patches have no NaN feature, each pipeline's rows of those, and why one has some."""
     tables, usable, reason = [], np.ones(len(patches), bool), ""
-    for pipeline in pipelines if patches else ():
+    for plan in plans if patches else ():
         rows = []
-        for outcome in pipeline.describe(samples_of(patches, pipeline)):
+        for outcome in plan.describe(samples_of(patches, plan)):
             if isinstance(outcome, SampleError):
                 raise outcome
             rows.append(outcome.features)

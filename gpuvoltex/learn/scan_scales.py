@@ -11,12 +11,11 @@ from typing import Any
 import numpy as np
 from sklearn.metrics import pairwise_distances
 
-from gpuvoltex.descriptors.pipeline import Pipeline
+from gpuvoltex.engine.plan import Plan
 from gpuvoltex.learn.features import Floats, scale_of, z_scores
 from gpuvoltex.learn.patch_rows import Scales, usable_rows
-from gpuvoltex.preprocess.patches import Patch
-from gpuvoltex.preprocess.samples import Sample
-from gpuvoltex.texture.grey_scale import ScanScale
+from gpuvoltex.regions.patches import Patch
+from gpuvoltex.regions.samples import Sample, ScanScale
 
 PATCHES_TRIED = 48
 _MOST_SCALES_TRIED, _MOST_ROWS_KEPT = 3, 600
@@ -31,9 +30,9 @@ def evenly(items: Any, most: int) -> Any:
     return items[:: -(-len(items) // most) or 1]
 
 
-def ranges_of(scales: Scales, pipelines: Sequence[Pipeline]) -> Floats:
+def ranges_of(scales: Scales, plans: Sequence[Plan]) -> Floats:
     """(pipelines, 4): the ends of each one's grey scale, as a model keeps them."""
-    return np.array([scales[pipeline.grey_scale][:4] for pipeline in pipelines])
+    return np.array([scales[plan.grey_scale][:4] for plan in plans])
 
 
 def remembered(ranges: Sequence[Floats], rows: Floats) -> dict[str, Floats]:
@@ -43,11 +42,11 @@ def remembered(ranges: Sequence[Floats], rows: Floats) -> dict[str, Floats]:
 def nearest_to_training(
     own: Scales,
     samples: Sequence[Sample],
-    pipelines: Sequence[Pipeline],
+    plans: Sequence[Plan],
     training: dict[str, Floats],
 ) -> Scales:
-    """`pipelines` are those that gave the training rows, and `training` is `remembered`."""
-    others = _worth_trying(ranges_of(own, pipelines), training["ranges"]) if pipelines else []
+    """`plans` are those that gave the training rows, and `training` is `remembered`."""
+    others = _worth_trying(ranges_of(own, plans), training["ranges"]) if plans else []
     if not others or len(training["rows"]) < 2:
         return own
     scale = scale_of(training["rows"])
@@ -57,7 +56,7 @@ def nearest_to_training(
 
     def remoteness(scales: Scales) -> float:
         tried = [Patch(sample, scales) for sample in evenly(samples, PATCHES_TRIED)]
-        usable, tables, _ = usable_rows(tried, pipelines)
+        usable, tables, _ = usable_rows(tried, plans)
         if not len(usable):
             return np.inf
         # Too wide a scale makes patches flat and equal, and those count once.
@@ -65,7 +64,7 @@ def nearest_to_training(
         distances = pairwise_distances(z_scores(rows, scale), known).min(axis=1)
         return float(np.log(np.maximum(distances, usual)).mean())
 
-    candidates = [own, *(_with_ranges(own, pipelines, ranges) for ranges in others)]
+    candidates = [own, *(_with_ranges(own, plans, ranges) for ranges in others)]
     handicaps = np.array([0, *[_CLEARLY_NEARER] * len(others)])
     return candidates[int(np.argmin(handicaps + list(map(remoteness, candidates))))]
 
@@ -84,9 +83,9 @@ def _worth_trying(own: Floats, known: Floats) -> list[Floats]:
     return list(possible[list(dict.fromkeys([widest, *likest]))[:_MOST_SCALES_TRIED]])
 
 
-def _with_ranges(own: Scales, pipelines: Sequence[Pipeline], ranges: Floats) -> Scales:
+def _with_ranges(own: Scales, plans: Sequence[Plan], ranges: Floats) -> Scales:
     changed = dict(own)
-    for pipeline, ends in zip(pipelines, ranges.tolist(), strict=True):
-        scale = own[pipeline.grey_scale]
-        changed[pipeline.grey_scale] = ScanScale._make([*ends, *scale[4:]])
+    for plan, ends in zip(plans, ranges.tolist(), strict=True):
+        scale = own[plan.grey_scale]
+        changed[plan.grey_scale] = ScanScale._make([*ends, *scale[4:]])
     return changed

@@ -23,15 +23,15 @@ from gpuvoltex.core.paging import release, spool
 from gpuvoltex.core.progress import tracked
 from gpuvoltex.core.volume import Volume
 from gpuvoltex.descriptors.inputs import items_of, named_volume
-from gpuvoltex.descriptors.pipeline import Pipeline
+from gpuvoltex.engine.plan import Plan
 from gpuvoltex.learn import scan_scales
 from gpuvoltex.learn.examples import Examples, path_column
 from gpuvoltex.learn.lookups import descriptors_in, given_rows, restored
 from gpuvoltex.learn.patch_rows import Scales, grey_scales, pipelines_of, usable_rows
 from gpuvoltex.learn.training_patches import TrainingSet, training_set, unmasked
 from gpuvoltex.learn.votes import NO_VOTE, reaches, spread_votes
-from gpuvoltex.preprocess import volumes
-from gpuvoltex.preprocess.patches import Patch, Patching, Scan
+from gpuvoltex.regions import volumes
+from gpuvoltex.regions.patches import Patch, Patching, Scan
 
 _VOXELS_AT_A_TIME = 2**24
 _LEAST_FROM_A_SCAN = 8
@@ -146,25 +146,25 @@ class Segmenter(BaseEstimator):
         It is 0 outside the mask, at NaN, and where the estimator gives none of its classes.
         """
         check_is_fitted(self)
-        pipelines, found = pipelines_of(self.estimator_, fitted=True), []
+        plans, found = pipelines_of(self.estimator_, fitted=True), []
         for number, item in enumerate(items_of(X)):
-            with named_volume(number, item, pipelines[0].max_memory) as (name, volume):
-                found.append(self._segmented(volume, name, pipelines, progress))
+            with named_volume(number, item, plans[0].max_memory) as (name, volume):
+                found.append(self._segmented(volume, name, plans, progress))
         return found
 
     def _segmented(
-        self, volume: Volume, name: str, pipelines: list[Pipeline], progress: bool
+        self, volume: Volume, name: str, plans: list[Plan], progress: bool
     ) -> NDArray[Any]:
         patching = Patching(self.patch_, tuple(map(min, self.patching().step, self.patch_)))
         uncut, labels = volumes.checked(volume, name)
         if labels is not None:
             labels = to_host(labels)
             volumes.around(labels)
-        scan = unmasked(volume, name, pipelines[0]).shared()
+        scan = unmasked(volume, name, plans[0]).shared()
         if patching.size_in(scan.shape) != patching.size:
             caution = f"it is thinner than the patches of {self.patch_} that the model learned from"
             warnings.warn(f"{name}: {caution}", TextureWarning, stacklevel=3)
-        scales = self._grey_scales(scan, patching, pipelines)
+        scales = self._grey_scales(scan, patching, plans)
         count = math.prod(map(len, patching.starts(scan.shape)))
         samples = (
             scan.patch(box) if labels is None or reaches(box, labels, scan, patching) else None
@@ -172,7 +172,7 @@ class Segmenter(BaseEstimator):
         )
         chunk = max(_VOXELS_AT_A_TIME // math.prod(patching.size_in(scan.shape)), 1)
         votes = [
-            self._votes([sample and Patch(sample, scales) for sample in some], pipelines)
+            self._votes([sample and Patch(sample, scales) for sample in some], plans)
             for some in iter(lambda: list(islice(samples, min(chunk, 2**13))), [])
         ]
         shape, codes = uncut.values.shape, np.append(self.codes_, np.zeros(2, self.codes_.dtype))
@@ -186,18 +186,16 @@ class Segmenter(BaseEstimator):
                 yield planes.start, 0, codes[winners] * inside
                 release(uncut.values, labels)
 
-        if stays_on_disk(shape, codes.itemsize, pipelines[0].max_memory):
+        if stays_on_disk(shape, codes.itemsize, plans[0].max_memory):
             return spool(shape, tiles()).reshape(np.shape(volume.array))
         return np.concatenate([tile for *_, tile in tiles()]).reshape(np.shape(volume.array))
 
-    def _grey_scales(self, scan: Scan, patching: Patching, pipelines: list[Pipeline]) -> Scales:
-        own, descriptors = grey_scales(scan, pipelines), descriptors_in(self.estimator_)
+    def _grey_scales(self, scan: Scan, patching: Patching, plans: list[Plan]) -> Scales:
+        own, descriptors = grey_scales(scan, plans), descriptors_in(self.estimator_)
         if self.grey_scales_ is None:
             return own
         fixed = [
-            one
-            for one, descriptor in zip(pipelines, descriptors, strict=True)
-            if not descriptor.learns
+            one for one, descriptor in zip(plans, descriptors, strict=True) if not descriptor.learns
         ]
         starts = patching.starts(scan.shape)
         places = np.random.default_rng(0).integers(
@@ -219,11 +217,11 @@ class Segmenter(BaseEstimator):
             logging.getLogger("gpuvoltex").warning(message, scan.whole.name, which, low, high)
         return chosen
 
-    def _votes(self, patches: list[Any], pipelines: list[Pipeline]) -> NDArray[np.intp]:
+    def _votes(self, patches: list[Any], plans: list[Plan]) -> NDArray[np.intp]:
         """Each patch's place in `classes_`, or one past them. Too small a region has no vote."""
         votes = np.full(len(patches), NO_VOTE)
         present = np.flatnonzero([patch is not None for patch in patches])
-        usable, tables, _ = usable_rows([patches[n] for n in present], pipelines)
+        usable, tables, _ = usable_rows([patches[n] for n in present], plans)
         if len(usable):
             model, stand_ins = given_rows(self.estimator_, tables)
             places = {name: place for place, name in enumerate(self.classes_.tolist())}

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from gpuvoltex.batch.stored_tables import provenance_of, read_table
+from gpuvoltex.cohort.stored_tables import provenance_of, read_table
 from gpuvoltex.descriptors.settings import Settings, deciding, settings_of
 from gpuvoltex.learn import tables
 from gpuvoltex.learn.lookups import descriptors_in

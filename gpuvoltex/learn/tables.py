@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 import pandas
 
-from gpuvoltex.batch.stored_tables import current
-from gpuvoltex.batch.table import (
+from gpuvoltex.cohort.stored_tables import current
+from gpuvoltex.cohort.table import (
     CHECKSUM,
     PATCH_COLUMNS,
     PROVENANCE_KEY,
@@ -24,8 +24,8 @@ from gpuvoltex.descriptors.catalogue import descriptor_from
 from gpuvoltex.descriptors.columns import is_feature
 from gpuvoltex.descriptors.settings import Settings
 from gpuvoltex.learn.examples import Examples
-from gpuvoltex.preprocess import spacing
-from gpuvoltex.preprocess.spacing import Geometry, VoxelSize
+from gpuvoltex.regions import spacing
+from gpuvoltex.regions.spacing import Geometry, VoxelSize
 
 _CHECKSUM_TOLERANCE = 0.01
 """Six digits, as a spreadsheet may keep, move a checksum by less."""

@@ -7,15 +7,15 @@ import numpy as np
 
 from gpuvoltex.core.volume import Volume
 from gpuvoltex.descriptors.inputs import named_volume
-from gpuvoltex.descriptors.pipeline import Pipeline
+from gpuvoltex.engine.plan import Plan
 from gpuvoltex.learn import painting, scan_scales
 from gpuvoltex.learn.examples import Examples
 from gpuvoltex.learn.features import Floats
 from gpuvoltex.learn.grouping import Grouping
 from gpuvoltex.learn.lookups import with_descriptors, with_rows
 from gpuvoltex.learn.patch_rows import Scales, grey_scales, pipelines_of, usable_rows
-from gpuvoltex.preprocess.patches import Patch, Patching, Scan
-from gpuvoltex.preprocess.samples import Sample
+from gpuvoltex.regions.patches import Patch, Patching, Scan
+from gpuvoltex.regions.samples import Sample
 
 
 @dataclass(frozen=True)
@@ -28,8 +28,8 @@ class TrainingSet:
     """As `scan_scales` remembers them."""
 
 
-def unmasked(volume: Volume, name: str, pipeline: Pipeline) -> Scan:
-    return Scan.of(pipeline.cutter.preprocessing, replace(volume, mask=None, mask_label=None), name)
+def unmasked(volume: Volume, name: str, plan: Plan) -> Scan:
+    return Scan.of(plan.cropper.preprocessing, replace(volume, mask=None, mask_label=None), name)
 
 
 def _settled(descriptor: Any, scans: list[Any]) -> Any:
@@ -48,21 +48,21 @@ def training_set(
 ) -> TrainingSet:
     """Up to `most` patches of each class from each scan, less any with NaN features."""
     estimator = with_descriptors(estimator, lambda descriptor: _settled(descriptor, scans.samples))
-    pipelines = pipelines_of(estimator, fitted=False)
-    found = _Gathered([pipeline for pipeline in pipelines if pipeline.families])
+    plans = pipelines_of(estimator, fitted=False)
+    found = _Gathered([plan for plan in plans if plan.families])
     first_listed: dict[bytes, int] = {}
     originals = []  # A scan that is listed twice goes by its first number.
     for number, item in enumerate(scans.samples):
-        with named_volume(number, item, pipelines[0].max_memory) as (name, volume):
+        with named_volume(number, item, plans[0].max_memory) as (name, volume):
             paint, own_class = painting.paint_of(volume, given[number])
-            scan = unmasked(volume, name, pipelines[0])
+            scan = unmasked(volume, name, plans[0])
             originals.append(first_listed.setdefault(painting.identity(scan.whole.values), number))
             drawn = []
             for label, box in painting.painted_boxes(scan, paint, patching, most, rng):
                 if sample := scan.patch(box):
                     drawn.append((sample, label if own_class is None else own_class))
                 scan.release()
-            found.add(number, drawn, grey_scales(scan, pipelines))
+            found.add(number, drawn, grey_scales(scan, plans))
 
     if lost := found.painted - set(found.labels):
         advice = '; for 2-D images, set planes="xy"' * (scan.shape[0] == 1)
@@ -92,8 +92,8 @@ def training_set(
 class _Gathered:
     """The usable patches of the scans so far, with the features that need no learning."""
 
-    def __init__(self, pipelines: list[Pipeline]) -> None:
-        self._pipelines, self.reason = pipelines, ""
+    def __init__(self, plans: list[Plan]) -> None:
+        self._pipelines, self.reason = plans, ""
         self.painted: set[Any] = set()
         self.patches: list[Patch] = []
         self.labels: list[Any] = []

@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from gpuvoltex.core.boxes import Box, grown_box
 from gpuvoltex.core.paging import release
-from gpuvoltex.core.regions import Box, grown_box
 from gpuvoltex.core.slabs import split
 from gpuvoltex.core.threads import threaded_map
-from gpuvoltex.preprocess.patches import Patching, Scan
-from gpuvoltex.preprocess.resampling import linear
+from gpuvoltex.regions.patches import Patching, Scan
+from gpuvoltex.regions.resampling import linear
 
 NO_VOTE = -1
 _SLAB = 2**18

@@ -12,13 +12,15 @@ import gpuvoltex as gv
 PACKAGE = Path(gv.__file__).parent
 LAYERS = [
     "cli",
+    "settings",
     "learn",
-    "batch",
+    "cohort",
     "datasets",
     "descriptors",
+    "engine",
     "io",
-    "preprocess",
-    "texture",
+    "features",
+    "regions",
     "backends",
     "core",
 ]

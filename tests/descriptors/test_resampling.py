@@ -5,8 +5,8 @@ from scipy import ndimage
 
 import gpuvoltex as gv
 from gpuvoltex.core import paging
-from gpuvoltex.core.regions import whole_box
-from gpuvoltex.preprocess import resampling
+from gpuvoltex.core.boxes import whole_box
+from gpuvoltex.regions import resampling
 from tests.volumes import blob, smooth
 
 SPACING = 3, 0.8, 0.5

@@ -38,7 +38,7 @@ def test_zones_keep_their_distance_from_the_outline_before_resegmentation(backen
     volume[0, 0, 0] = np.nan
     descriptor = gv.IBSITexture(families="gldzm", levels=6, resegment=(50, None), backend=backend)
     levels = oracles.levels_of(volume, 6, volume >= 50)
-    expected = ibsi_oracles.features(volume, levels, 6, outline=~np.isnan(volume))
+    expected = ibsi_oracles.features(volume, levels, 6, morphological_mask=~np.isnan(volume))
     assert_allclose(
         descriptor.transform([volume])[0],
         [expected[name] for name in descriptor.get_feature_names_out()],

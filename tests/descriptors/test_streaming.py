@@ -7,9 +7,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 import gpuvoltex as gv
 from gpuvoltex import backends
 from gpuvoltex.core import paging
-from gpuvoltex.core.regions import whole_box
-from gpuvoltex.texture.ranks import percentiles_of
-from gpuvoltex.texture.stack import Stack
+from gpuvoltex.core.boxes import whole_box
+from gpuvoltex.features.ranks import percentiles_of
+from gpuvoltex.features.stack import Stack
 from tests.volumes import blob, smooth
 
 LITTLE = 100_000
@@ -101,5 +101,5 @@ def test_the_planes_between_far_parts_are_skipped_with_the_same_bits(monkeypatch
     for descriptor in (gv.FusedTexture(), tree):
         monkeypatch.undo()
         expected = descriptor.transform([gv.Volume(volume, mask)])
-        monkeypatch.setattr("gpuvoltex.texture.stack._WORTH_A_LOOK", 1)
+        monkeypatch.setattr("gpuvoltex.features.stack._WORTH_A_LOOK", 1)
         assert_array_equal(descriptor.transform([gv.Volume(volume, mask)]), expected)

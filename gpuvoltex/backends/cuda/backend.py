@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from gpuvoltex.backends.cuda import ibsi, primitives
 from gpuvoltex.backends.protocol import Item, Result
-from gpuvoltex.backends.sizes import BYTES_PER_VOXEL, LEAST_ROOM, Sized
+from gpuvoltex.backends.sizes import BYTES_PER_VOXEL, FEWEST_VOXELS, Sized
 from gpuvoltex.core.arrays import Array, on_device, to_host, working_dtype
 from gpuvoltex.core.denormals import as_float64
 from gpuvoltex.core.devices import device_of
@@ -40,14 +40,14 @@ class CudaBackend(Sized):
         """Sized by what the device has free now, since other programs come and go."""
         device = cupy.cuda.Device()
         free = device.mem_info[0] + cupy.get_default_memory_pool().free_bytes()
-        on_device = max(free // (2 * _STREAMS * BYTES_PER_VOXEL), LEAST_ROOM)
-        room = min(on_device, host_memory // _HOST_BYTES_PER_VOXEL, cls.best_slab)
-        return cls(room, min(host_memory, free), device.id)
+        on_device = max(free // (2 * _STREAMS * BYTES_PER_VOXEL), FEWEST_VOXELS)
+        max_voxels = min(on_device, host_memory // _HOST_BYTES_PER_VOXEL, cls.best_slab)
+        return cls(max_voxels, min(host_memory, free), device.id)
 
-    def within(self, room: int) -> "CudaBackend":
-        return replace(self, room=room)
+    def within(self, max_voxels: int) -> "CudaBackend":
+        return replace(self, max_voxels=max_voxels)
 
-    def ways(self) -> int:
+    def n_workers(self) -> int:
         return 1
 
     def map(self, function: Callable[[Item], Result], slabs: Iterable[Item]) -> Iterator[Result]:
@@ -89,7 +89,7 @@ class CudaBackend(Sized):
         within = (z.reshape(-1, 1, 1) * height + y.reshape(-1, 1)) * width + x
         return volume.take(starts.reshape(-1, 1, 1, 1) + within)
 
-    survey = staticmethod(primitives.survey)
+    value_stats = staticmethod(primitives.value_stats)
     quantize = staticmethod(primitives.quantize)
     rescale = staticmethod(primitives.rescale)
     histogram = staticmethod(primitives.histogram)
@@ -104,7 +104,7 @@ class CudaBackend(Sized):
     denoise = staticmethod(primitives.denoise)
     elbp = staticmethod(primitives.elbp)
     pattern_codes = staticmethod(primitives.pattern_codes)
-    count_words = staticmethod(primitives.count_words)
+    count_pattern_bins = staticmethod(primitives.count_pattern_bins)
 
 
 @cache

@@ -32,12 +32,16 @@ def neighbourhoods(quantized: Bordered, levels: int) -> Array:
     return counts
 
 
-def depths(outline: Bordered) -> Array:
-    program, found = programs.zones(), outline.flat.copy()
-    for side, stride in zip(outline.sides[::-1], outline.axis_strides[::-1], strict=True):
-        lines = outline.volumes * outline.size // side
+def depths(morphological_mask: Bordered) -> Array:
+    program, found = programs.zones(), morphological_mask.flat.copy()
+    for side, stride in zip(
+        morphological_mask.sides[::-1], morphological_mask.axis_strides[::-1], strict=True
+    ):
+        lines = morphological_mask.volumes * morphological_mask.size // side
         blocks = pieces(lines, program.threads)
-        program.launch("spread_depths", blocks, found, outline.start, lines, side, stride)
+        program.launch(
+            "spread_depths", blocks, found, morphological_mask.start, lines, side, stride
+        )
     return found
 
 

@@ -6,7 +6,7 @@ import cupy
 import numpy as np
 
 from gpuvoltex.backends.cuda import self_test, sources
-from gpuvoltex.core import bm3d_profiles, constants, directions, stencils, words
+from gpuvoltex.core import bm3d_profiles, constants, directions, pattern_bins, stencils
 from gpuvoltex.core.arrays import Array
 
 OPTIONS = ("--std=c++17",)
@@ -39,7 +39,7 @@ _SHARED_CONSTANTS = {
     **_named(constants, "OUTSIDE MAX_LEVELS LANCZOS_FIRST_CHECK LANCZOS_TOLERANCE"),
     **_named(constants, "LANCZOS_EXHAUSTED LANCZOS_SEED NEIGHBOUR_COUNTS WINDOW_UNIT"),
     "DIRECTIONS": len(directions.DIRECTIONS),
-    **_named(words, "PART_BITS ROTATIONS MAX_WORDS"),
+    **_named(pattern_bins, "PART_BITS ROTATIONS MAX_PATTERN_BINS"),
     **_named(stencils, "SOBEL_CORNER SOBEL_EDGE SOBEL_CENTRE RING_SAMPLES NON_UNIFORM"),
     **_named(bm3d_profiles, "BLOCK CELL BASIC_GROUP GROUP HALO HEAT RANK_BITS"),
     **dict(

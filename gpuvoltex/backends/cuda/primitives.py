@@ -1,4 +1,4 @@
-"""The launch code of each primitive. Only `survey` waits for the device."""
+"""The launch code of each primitive. Only `value_stats` waits for the device."""
 
 import math
 from typing import Any
@@ -9,15 +9,15 @@ from numpy.typing import NDArray
 
 from gpuvoltex.backends.cuda import programs
 from gpuvoltex.backends.cuda.launch import CHUNK, WARP, chunked, pieces
-from gpuvoltex.backends.protocol import SURVEY_FIELDS, Bins, PerVolume, merge_surveys
+from gpuvoltex.backends.protocol import VALUE_STATS, Bins, PerVolume, merge_value_stats
 from gpuvoltex.core import windows
 from gpuvoltex.core.arrays import Array
 from gpuvoltex.core.bm3d_profiles import BLOCK, CELL, GROUP, Profile, mirrored, padded_side
 from gpuvoltex.core.constants import HARALICK, LANCZOS_FIRST_CHECK
 from gpuvoltex.core.directions import DIRECTIONS, Offset, fits
+from gpuvoltex.core.pattern_bins import PatternBins, rotation_table
 from gpuvoltex.core.slabs import grown
 from gpuvoltex.core.stencils import ELBP_BINS, ring_taps
-from gpuvoltex.core.words import Vocabulary, rotation_table
 
 _MOST_SPILLED_COUNTERS = 2**30
 
@@ -30,11 +30,11 @@ def probe() -> None:
         raise RuntimeError("it ran, but gave a wrong result")
 
 
-def survey(values: Array, mask: Array | None) -> NDArray[np.float64]:
+def value_stats(values: Array, mask: Array | None) -> NDArray[np.float64]:
     blocks, size = chunked(values)
-    found = cupy.empty((len(values), blocks // len(values), len(SURVEY_FIELDS)), np.float64)
-    programs.levels(values.dtype).launch("survey", blocks, values, mask, size, found)
-    return merge_surveys(found.get().swapaxes(0, 1))
+    found = cupy.empty((len(values), blocks // len(values), len(VALUE_STATS)), np.float64)
+    programs.levels(values.dtype).launch("value_stats", blocks, values, mask, size, found)
+    return merge_value_stats(found.get().swapaxes(0, 1))
 
 
 def quantize(values: Array, mask: Array | None, bins: Bins) -> Array:
@@ -67,13 +67,13 @@ def cooccurrence(
     volumes, *shape = quantized.shape
     # An offset with no pair becomes one just past the last plane, whose stride cannot overflow.
     steps = [offset if fits(offset, shape) else (shape[0], 0, 0) for offset in offsets]
-    room = programs.TALLY_CELLS // levels**2
-    rounds = pieces(len(offsets), min(room or programs.MOST_TOGETHER, programs.MOST_TOGETHER))
+    capacity = programs.TALLY_CELLS // levels**2
+    rounds = pieces(len(offsets), min(capacity or programs.MOST_TOGETHER, programs.MOST_TOGETHER))
     together = pieces(len(offsets), rounds)
     blocks = volumes * pieces(owned * shape[1] * shape[2], CHUNK) * pieces(len(offsets), together)
     counts = cupy.zeros((volumes, len(offsets), levels, levels), np.int64)
     pairing = cupy.asarray(np.array(steps, np.int32)), len(offsets), together
-    programs.cooccurrence(room > 0).launch(
+    programs.cooccurrence(capacity > 0).launch(
         "count_pairs", blocks, quantized, *shape, owned, *pairing, levels, symmetric, counts
     )
     return counts
@@ -100,8 +100,8 @@ def window_sums(
     shared = 0 < counters <= programs.WINDOW_COUNTERS
     blocks, spilled = pieces(volumes * count * width, WARP), None
     if counters and not shared:
-        room = min(_MOST_SPILLED_COUNTERS, cupy.cuda.Device().mem_info[0] // 8)
-        blocks = min(blocks, max(room // (counters * WARP), 1))
+        capacity = min(_MOST_SPILLED_COUNTERS, cupy.cuda.Device().mem_info[0] // 8)
+        blocks = min(blocks, max(capacity // (counters * WARP), 1))
         spilled = cupy.empty((blocks, counters, WARP), np.uint16)
     tables = (
         np.array(DIRECTIONS, np.int32),
@@ -198,13 +198,13 @@ def pattern_codes(values: Array, mask: Array | None, radius: int, invariant: boo
     return codes
 
 
-def count_words(
-    values: Array, mask: Array | None, radius: int, invariant: bool, vocabulary: Vocabulary
+def count_pattern_bins(
+    values: Array, mask: Array | None, radius: int, invariant: bool, pattern_bins: PatternBins
 ) -> Array:
-    counts = cupy.zeros((len(values), len(vocabulary) + 1), np.int64)
-    table = cupy.asarray(vocabulary.table)
+    counts = cupy.zeros((len(values), len(pattern_bins) + 1), np.int64)
+    table = cupy.asarray(pattern_bins.table)
     _code(
-        "count_words",
+        "count_pattern_bins",
         values,
         mask,
         radius,

@@ -47,14 +47,14 @@ class NumpyBackend(Sized):
         threads = min(get_num_threads(), max(2 * voxels // _SLAB, 1))
         return cls(min(voxels // threads, MAX_SLICE_PIXELS), memory, threads)
 
-    def within(self, room: int) -> "NumpyBackend":
-        return replace(self, room=room)
+    def within(self, max_voxels: int) -> "NumpyBackend":
+        return replace(self, max_voxels=max_voxels)
 
-    def ways(self) -> int:
+    def n_workers(self) -> int:
         return min(self.threads, free_threads())
 
     def map(self, function: Callable[[Item], Result], slabs: Iterable[Item]) -> Iterator[Result]:
-        return threaded_map(function, slabs, self.ways())
+        return threaded_map(function, slabs, self.n_workers())
 
     def overlap(
         self, function: Callable[[Item], Result], batches: Iterable[Item]
@@ -75,7 +75,7 @@ class NumpyBackend(Sized):
     def cut(self, volume: Array, corners: NDArray[np.intp], shape: tuple[int, ...]) -> Array:
         return np.ascontiguousarray(sliding_window_view(volume, shape)[*corners.T])
 
-    survey = staticmethod(levels.survey)
+    value_stats = staticmethod(levels.value_stats)
     quantize = staticmethod(levels.quantize)
     rescale = staticmethod(levels.rescale)
     histogram = staticmethod(levels.histogram)
@@ -90,4 +90,4 @@ class NumpyBackend(Sized):
     denoise = staticmethod(bm3d.denoise)
     elbp = staticmethod(patterns.count_elbp)
     pattern_codes = staticmethod(codes.pattern_codes)
-    count_words = staticmethod(codes.count_words)
+    count_pattern_bins = staticmethod(codes.count_pattern_bins)

@@ -1,4 +1,4 @@
-"""The 26-bit codes of voxels, and the words that they fall in, a few rows at a time."""
+"""The 26-bit codes of voxels, and the bins that they fall in, a few rows at a time."""
 
 from typing import Any
 
@@ -22,15 +22,15 @@ from gpuvoltex.backends.numpy.simd import (
     splat,
     store,
 )
-from gpuvoltex.core.words import (
+from gpuvoltex.core.pattern_bins import (
+    BINS_AT_ONCE,
     CODE_BITS,
     NEIGHBOURS,
     PART_BITS,
     PARTS,
     ROTATIONS,
     UNCODED,
-    WORDS_AT_ONCE,
-    Vocabulary,
+    PatternBins,
     rotation_table,
 )
 
@@ -39,7 +39,7 @@ _DIGITS = 4
 """Binary digits of each count that are kept above the lowest three, before one spills."""
 _PART = 2**PART_BITS
 _EMPTY_ROW = PARTS * _PART
-"""Follows the table of words, for voxels that have no code."""
+"""Follows the table of bins, for voxels that have no code."""
 _UNKNOWN = 1 << 15
 _NO_TABLE = np.empty((0, 0, 0), np.uint32)
 
@@ -52,20 +52,20 @@ def pattern_codes(
     return codes
 
 
-def count_words(
+def count_pattern_bins(
     values: NDArray[Any],
     mask: NDArray[np.bool_] | None,
     radius: int,
     invariant: bool,
-    vocabulary: Vocabulary,
+    pattern_bins: PatternBins,
 ) -> NDArray[np.int64]:
-    pages = vocabulary.table.reshape(_EMPTY_ROW, -1, LANES).swapaxes(0, 1)
-    words = scratch((len(pages), _EMPTY_ROW + 1, LANES), np.uint32)
-    words[:, :-1] = pages
-    counts = np.zeros((len(values), len(pages) * WORDS_AT_ONCE + 1), np.int64)
-    _run(values, mask, radius, invariant, words, np.empty(0, np.uint32), counts)
-    in_words = counts[:, : len(vocabulary)]
-    return np.column_stack([in_words, counts[:, -1] - in_words.sum(axis=1)])
+    pages = pattern_bins.table.reshape(_EMPTY_ROW, -1, LANES).swapaxes(0, 1)
+    bin_table = scratch((len(pages), _EMPTY_ROW + 1, LANES), np.uint32)
+    bin_table[:, :-1] = pages
+    counts = np.zeros((len(values), len(pages) * BINS_AT_ONCE + 1), np.int64)
+    _run(values, mask, radius, invariant, bin_table, np.empty(0, np.uint32), counts)
+    in_bins = counts[:, : len(pattern_bins)]
+    return np.column_stack([in_bins, counts[:, -1] - in_bins.sum(axis=1)])
 
 
 def _run(
@@ -139,7 +139,7 @@ def _added(a: Vector, b: Vector, c: Vector) -> tuple[Vector, Vector]:
 
 @inline
 def _add_four(table: Pointer, parts: Any, at: int, ones: Vector, twos: Vector) -> Vectors:
-    """Add the word bits of four codes to two binary digits, and give the carry too."""
+    """Add the bin bits of four codes to two binary digits, and give the carry too."""
     low, middle, high = parts
     first = second = carry = ones
     for n in range(4):
@@ -163,11 +163,11 @@ def _spill(digit: Vector, worth: int, counts: Pointer) -> None:
 
 @inline
 def _count(
-    words: NDArray[np.uint32], size: int, parts: Any, digits: Pointer, counts: Pointer
+    bin_table: NDArray[np.uint32], size: int, parts: Any, digits: Pointer, counts: Pointer
 ) -> None:
-    """A code gives one bit of 256, its word's. Those bits are summed side by side, in binary.
+    """A code gives one bit of 256, its bin's. Those bits are summed side by side, in binary.
 
-    The number of codes goes after the words' counts.
+    The number of codes goes after the bins' counts.
     """
     low, middle, high = parts
     coded, whole = 0, -(-size // 8) * 8
@@ -178,9 +178,9 @@ def _count(
         low[index] = min(low[index], np.uint16(_EMPTY_ROW))
         middle[index] &= _PART - 1
         high[index] &= _PART - 1
-    counts[len(words) * WORDS_AT_ONCE] += coded
-    for page in range(len(words)):
-        table, tally = pointer(words[page]), advance(counts, page * WORDS_AT_ONCE)
+    counts[len(bin_table) * BINS_AT_ONCE] += coded
+    for page in range(len(bin_table)):
+        table, tally = pointer(bin_table[page]), advance(counts, page * BINS_AT_ONCE)
         ones = twos = fours = none = splat(np.uint32(0))
         for at in range(0, whole, 8):
             ones, twos, first = _add_four(table, parts, at, ones, twos)
@@ -207,11 +207,11 @@ def _code(
     rotations: NDArray[np.uint32],
     parts: NDArray[np.uint16],
     digits: NDArray[np.uint32],
-    words: NDArray[np.uint32],
+    bin_table: NDArray[np.uint32],
     codes: NDArray[np.uint32],
     counts: NDArray[np.int64],
 ) -> None:
-    """Count each code's word if there are `words`, and else write the codes out."""
+    """Count each code's bin if there are `bin_table`, and else write the codes out."""
     align_stack()
     volumes, depth, height, width = values.shape
     rows = max(_CHUNK // width, 1)
@@ -240,9 +240,13 @@ def _code(
                 if rotations.size:
                     _turn_to_least(pointer(rotations), size, low, middle, high)
 
-                if words.size:
+                if bin_table.size:
                     _count(
-                        words, size, (low, middle, high), pointer(digits), pointer(counts[volume])
+                        bin_table,
+                        size,
+                        (low, middle, high),
+                        pointer(digits),
+                        pointer(counts[volume]),
                     )
                     continue
                 for row in range(0, size, width):

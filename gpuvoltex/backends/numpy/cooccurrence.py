@@ -29,9 +29,9 @@ from gpuvoltex.backends.numpy.simd import (
     transpose,
 )
 from gpuvoltex.backends.numpy.triangles import UNUSED
+from gpuvoltex.core.boxes import bounding_box
 from gpuvoltex.core.constants import OUTSIDE
 from gpuvoltex.core.directions import Offset, fits
-from gpuvoltex.core.regions import bounding_box
 
 _CHUNK = 1024
 _SAMPLE = 13 * LANES

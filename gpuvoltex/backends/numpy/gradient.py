@@ -153,18 +153,22 @@ def _gradient(
     align_stack()
     volumes, depth, height, width = unit.shape
     pitch = work.shape[2]
-    room = (height + 2) * pitch
-    ring = advance(pointer(work), 2 * room + pitch + LANES)
+    capacity = (height + 2) * pitch
+    ring = advance(pointer(work), 2 * capacity + pitch + LANES)
     at = 0
     for index in range(volumes):
         volume = advance(pointer(unit), index * depth * height * width)
         smoothed = max(first - 1, 0)
         for z in range(first, stop):
             while smoothed <= min(z + 1, depth - 1):
-                plane = advance(ring, smoothed % 3 * room)
+                plane = advance(ring, smoothed % 3 * capacity)
                 _smooth_plane(volume, smoothed, (depth, height, width), pitch, pointer(work), plane)
                 smoothed += 1
-            slots = max(z - 1, 0) % 3 * room, z % 3 * room, min(z + 1, depth - 1) % 3 * room
+            slots = (
+                max(z - 1, 0) % 3 * capacity,
+                z % 3 * capacity,
+                min(z + 1, depth - 1) % 3 * capacity,
+            )
             for y in range(height):
                 for x in range(0, width, LANES):
                     spot = advance(ring, y * pitch + x)

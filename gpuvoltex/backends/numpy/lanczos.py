@@ -48,22 +48,22 @@ def _combine(target: Pointer, keep: float, other: Pointer, weight: float, size: 
 
 
 @inline
-def _exceeded(bounds: Vector, diagonal: Pointer, beside: Pointer, size: int) -> int:
+def _exceeded(bounds: Vector, diagonal: Pointer, off_diagonal: Pointer, size: int) -> int:
     """How many of the bounds lie below the tridiagonal matrix's largest eigenvalue."""
     pivot = bounds - diagonal[0]
     below = pivot <= 0
     for k in range(1, size):
-        pivot = bounds - diagonal[k] - beside[k - 1] / pivot
+        pivot = bounds - diagonal[k] - off_diagonal[k - 1] / pivot
         below |= pivot <= 0
     return total(convert(below, np.int32))
 
 
 @inline
-def _largest_eigenvalue(diagonal: Pointer, beside: Pointer, size: int) -> float:
-    """Of a tridiagonal matrix with eigenvalues in [0, 1]; `beside` holds squares."""
+def _largest_eigenvalue(diagonal: Pointer, off_diagonal: Pointer, size: int) -> float:
+    """Of a tridiagonal matrix with eigenvalues in [0, 1]; `off_diagonal` holds squares."""
     low, span = 0.0, 1.0
     while span > LANCZOS_TOLERANCE / 4 * math.sqrt(low) + 1e-16:  # Its root is what counts.
-        exceeded = _exceeded(load(pointer(_SECTIONS), 0) * span + low, diagonal, beside, size)
+        exceeded = _exceeded(load(pointer(_SECTIONS), 0) * span + low, diagonal, off_diagonal, size)
         span /= LANES + 1
         low += exceeded * span
     return low
@@ -85,7 +85,7 @@ def second_singular_value(
     """
     vector = pointer(work)
     previous = advance(vector, work.shape[1])
-    diagonal, beside = advance(previous, work.shape[1]), advance(previous, 2 * work.shape[1])
+    diagonal, off_diagonal = advance(previous, work.shape[1]), advance(previous, 2 * work.shape[1])
     for index in range(pitch):
         scattered = (index + 1) ** 2 * LANCZOS_SEED
         vector[index] = scattered - math.floor(scattered) - 0.5 if first[index] > 0 else 0.0
@@ -103,13 +103,13 @@ def second_singular_value(
             )
         diagonal[step] = _dot(previous, vector, pitch)
         _combine(previous, 1.0, vector, -diagonal[step], pitch)
-        beside[step] = _dot(previous, previous, pitch)
-        vector, previous, length = previous, vector, math.sqrt(beside[step])
+        off_diagonal[step] = _dot(previous, previous, pitch)
+        vector, previous, length = previous, vector, math.sqrt(off_diagonal[step])
         if step + 1 == next_check or length < LANCZOS_EXHAUSTED:
             bound = splat((value + LANCZOS_TOLERANCE) ** 2)
-            if value >= 0 and not _exceeded(bound, diagonal, beside, step + 1):
+            if value >= 0 and not _exceeded(bound, diagonal, off_diagonal, step + 1):
                 break
-            value = math.sqrt(_largest_eigenvalue(diagonal, beside, step + 1))
+            value = math.sqrt(_largest_eigenvalue(diagonal, off_diagonal, step + 1))
             if length < LANCZOS_EXHAUSTED or next_check >= 2 * side:
                 break
             next_check += next_check // 2

@@ -21,17 +21,17 @@ from gpuvoltex.backends.numpy.simd import (
     total,
     where,
 )
-from gpuvoltex.backends.protocol import SURVEY_FIELDS, Bins, PerVolume
+from gpuvoltex.backends.protocol import VALUE_STATS, Bins, PerVolume
 from gpuvoltex.core.constants import OUTSIDE
 
 _COPIES = 4
 
 
-def survey(values: NDArray[Any], mask: NDArray[np.bool_] | None) -> NDArray[np.float64]:
-    found = np.empty((len(values), len(SURVEY_FIELDS)))
+def value_stats(values: NDArray[Any], mask: NDArray[np.bool_] | None) -> NDArray[np.float64]:
+    found = np.empty((len(values), len(VALUE_STATS)))
     # float32 holds the small types exactly, in half the room.
     infinity = np.result_type(values.dtype, np.float32).type(np.inf)
-    _survey(_rows(values), flags(mask), infinity, found)
+    _value_stats(_rows(values), flags(mask), infinity, found)
     return found
 
 
@@ -72,7 +72,7 @@ def _tally(tallies: Vectors, value: Vector, inside: Vector, infinity: float) -> 
 
 
 @loop
-def _survey(
+def _value_stats(
     values: NDArray[Any], mask: NDArray[np.uint8], infinity: Any, found: NDArray[np.float64]
 ) -> None:
     volumes, size = values.shape

@@ -38,10 +38,10 @@ def count_elbp(
     counts = np.zeros((count // group, *ELBP_BINS), np.int64)
     if min(height, width) > 2 * radius:
         # Copies with spare zeros at the end, so that the last vector may run over.
-        room = (height * width + LANES,)
+        capacity = (height * width + LANES,)
         work = (
-            scratch(room),
-            np.zeros(room, np.uint8),
+            scratch(capacity),
+            np.zeros(capacity, np.uint8),
             scratch((height * (width + LANES),), np.int32),
         )
         copies = np.zeros((_COPIES, _BINS + 1), np.int64)

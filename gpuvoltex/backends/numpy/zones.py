@@ -31,9 +31,14 @@ _DEEPEST = 2**14
 Integers = NDArray[np.int32]
 
 
-def depths(outline: Bordered) -> NDArray[np.int16]:
-    found = outline.flat * np.int16(_DEEPEST)
-    _spread(found, outline.start, outline.volumes * outline.size, *outline.axis_strides[:2])
+def depths(morphological_mask: Bordered) -> NDArray[np.int16]:
+    found = morphological_mask.flat * np.int16(_DEEPEST)
+    _spread(
+        found,
+        morphological_mask.start,
+        morphological_mask.volumes * morphological_mask.size,
+        *morphological_mask.axis_strides[:2],
+    )
     return found
 
 

@@ -1,0 +1,314 @@
+"""From a cohort to its table."""
+
+import copy
+import os
+import warnings
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing, contextmanager
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import chain, islice
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+import gpuvoltex
+from gpuvoltex import backends
+from gpuvoltex.cohort import cluster, common_range, readers
+from gpuvoltex.cohort.checkpoint import Checkpoint
+from gpuvoltex.cohort.jobs import Cohort, Job, cohort_of
+from gpuvoltex.cohort.output import Output, unreachable
+from gpuvoltex.cohort.rows import Row, rows_of
+from gpuvoltex.cohort.stored_tables import provenance_of
+from gpuvoltex.cohort.table import OWN_COLUMNS, PATCH_COLUMNS, Table
+from gpuvoltex.core.cautions import Cautions, listed
+from gpuvoltex.core.errors import BackendError, TextureWarning
+from gpuvoltex.core.progress import tracked
+from gpuvoltex.descriptors import settings as stored_settings
+from gpuvoltex.descriptors.recipes import Recipe, recipe_of
+from gpuvoltex.descriptors.settings import Settings
+from gpuvoltex.regions.patches import Patching
+from gpuvoltex.regions.spacing import mixed_spacings
+
+_DEEPEST = 4096
+"""Slices for whose columns a manifest is checked, before any volume's depth is known."""
+
+
+def extract(
+    source: Any,
+    descriptor: Any = "fused",
+    *,
+    out: str | os.PathLike[str] | None = None,
+    mask: str | os.PathLike[str] | None = None,
+    mask_label: int | Sequence[int] | None = None,
+    channel: int | None = None,
+    time: int | None = None,
+    dataset: str | None = None,
+    axes: str | None = None,
+    resample_mask: bool = False,
+    patch: int | Sequence[int] | None = None,
+    step: int | Sequence[int] | None = None,
+    common_range: str | tuple[float, float] | None = None,
+    max_memory: int | str | None = None,
+    overwrite: bool = False,
+    client: Any = None,
+    progress: bool = False,
+) -> Any:
+    """Describe a cohort, with one row for each label of each mask, in the source's order.
+
+    An input that fails gets a row with its reason in ``extraction_status``, and the rest go on.
+
+    Parameters
+    ----------
+    source : path, `Volume`, or a sequence of them
+        A path is a volume, a folder to search, or a CSV or Excel manifest with a ``path`` column.
+    descriptor : a descriptor, or its name on the command line
+    out : path, optional
+        A ``.csv`` or ``.parquet`` file. Rows are checkpointed beside it, and the same call then
+        does only what is missing, failed or changed.
+    mask, mask_label, channel, time, dataset, axes, resample_mask
+        As for `read`, for every file. A manifest's own cells go before them.
+    patch, step : int or (z, y, x), optional
+        Give a row for each patch of this size, and for each label in it, all on their scan's grey
+        scale. They lie `step` apart, by default side by side; the last ones end at the far faces.
+    common_range : "extremes" or (low, high) percentiles, optional
+        Find one ``value_range`` for the whole cohort in a first pass.
+    max_memory : int or str such as "4GB", optional
+        In place of the descriptor's own.
+    overwrite : bool
+        Start afresh, and replace `out` whatever it is.
+    client : distributed.Client, optional
+        Its workers read the files, so they must see the same paths.
+    progress : bool
+        Show the rate and the time left on stderr.
+
+    Returns
+    -------
+    pandas.DataFrame, with its provenance in ``attrs["gpuvoltex"]``.
+    """
+    recipe = copy.copy(recipe_of(descriptor))
+    recipe.max_memory = recipe.max_memory if max_memory is None else max_memory
+    options = {"mask": mask, "mask_label": mask_label, "channel": channel, "time": time}
+    options |= {"dataset": dataset, "axes": axes, "resample_mask": resample_mask}
+    patching = Patching.checked(patch, step)
+    run = Run(
+        None if out is None else Path(out), overwrite, common_range, client, progress, patching
+    )
+    with run.of(cohort_of(source, options), recipe) as result:
+        failures = [f"{len(result.failures):,} failed: {listed(result.failures, 3)}"]
+        for message in (*result.cautions, *failures * bool(result.failures)):
+            warnings.warn(message, TextureWarning, stacklevel=2)
+        return result.table.to_frame()
+
+
+@dataclass(frozen=True)
+class Result:
+    table: Table
+    rows: int
+    reused: int
+    """How many inputs the checkpoint already held."""
+    failures: list[str]
+    cautions: list[str]
+
+
+@dataclass(frozen=True)
+class Run:
+    out: Path | None = None
+    overwrite: bool = False
+    common_range: Any = None
+    client: Any = None
+    progress: bool = False
+    patching: Patching | None = None
+
+    @contextmanager
+    def of(self, cohort: Cohort, recipe: Recipe) -> Iterator[Result]:
+        """Do the work and write the output. The table can be read until the block ends."""
+        recipe, jobs = copy.copy(recipe), cohort.jobs
+        wanted, requested = self._checked_range(recipe), recipe.backend
+        _refuse_clashes(cohort.columns(), recipe, self.patching)
+        output = Output(self.out, cohort) if self.out else None
+        if self.client:
+            recipe.backend = cluster.backend_of(self.client, recipe.backend)
+        else:
+            if any(job.files() for job in jobs):
+                readers.start_one()
+            recipe.backend = recipe.plan().backend.name
+        settings, cautions = self._settings(recipe, wanted), list(cohort.cautions)
+
+        with closing(Checkpoint(output.checkpoint_path if output else None)) as checkpoint:
+            if output:
+                earlier = None if self.overwrite else output.earlier_settings(checkpoint)
+                cautions += _go_on_with_old_defaults(earlier, settings, recipe)
+                output.claim(
+                    checkpoint, settings, self.overwrite, partial(self._rows_of, recipe, output)
+                )
+            try:
+                reused = self._describe(checkpoint, jobs, recipe, wanted)
+            except BackendError as failure:  # All is done again, so that no table mixes the two.
+                recipe.backend = backends.fallback(failure, requested, None).name
+                settings["backend"] = recipe.backend
+                checkpoint.set_settings(settings)
+                reused = self._describe(checkpoint, jobs, recipe, wanted)
+            if kept := [job.name for job in reused if job.is_unreachable]:
+                cautions.append(f"{listed(kept)} cannot be reached; their finished rows are kept")
+            provenance = {
+                "format_version": stored_settings.FORMAT_VERSION,
+                "version": gpuvoltex.__version__,
+                "settings": settings,
+                "value_range": recipe.plain("value_range", recipe.value_range),
+                "inputs": cohort.digest() if output else None,
+            }
+            result = _result(cohort, recipe, checkpoint, provenance, len(reused), cautions)
+            if output:
+                output.write(result.table, checkpoint)
+            yield result
+
+    def _settings(self, recipe: Recipe, wanted: tuple[float, float] | None) -> Settings:
+        settings = {**stored_settings.settings_of(recipe), "backend": recipe.backend}
+        settings["common_range"] = wanted and list(wanted)
+        if self.patching:
+            settings |= {"patch": list(self.patching.size), "step": list(self.patching.step)}
+        if sizes := recipe.remembered_voxel_size():
+            settings["voxel_size"] = list(sizes)
+        return settings
+
+    def _rows_of(self, recipe: Recipe, output: Output, job: Job) -> list[NDArray[np.float64]]:
+        """The job's first finished row, on the grey scale of the table that is there."""
+        recipe = copy.copy(recipe)
+        recipe.value_range = (provenance_of(output.path) or {}).get("value_range")
+        rows = chain.from_iterable(rows_of([job], recipe, self.patching))
+        return list(islice((row.features for row in rows if row.voxels), 1))
+
+    def _checked_range(self, recipe: Recipe) -> tuple[float, float] | None:
+        if self.common_range is None:
+            return None
+        if recipe.value_range is not None or recipe.percentiles is not None:
+            raise ValueError(
+                "common_range sets the grey scale, so leave out value_range and percentiles"
+            )
+        return common_range.checked(self.common_range)
+
+    def _describe(
+        self,
+        checkpoint: Checkpoint,
+        jobs: list[Job],
+        recipe: Recipe,
+        wanted: tuple[float, float] | None,
+    ) -> list[Job]:
+        """Set the recipe's common range if one is wanted, and then `_fill`."""
+        if wanted:
+            recipe.value_range = None
+            sketch = common_range.sketching(recipe, wanted)
+            sketched = {f"range of {job.key()}": job for job in jobs}
+            replace(self, patching=None)._fill(checkpoint, sketched, sketch, "Finding the range")
+            sketches = (row for job in jobs for row in checkpoint.rows(f"range of {job.key()}"))
+            recipe.value_range = common_range.percentiles_of_cohort(sketches, wanted)
+        return self._fill(checkpoint, {job.key(): job for job in jobs}, recipe, "Extracting")
+
+    def _fill(
+        self, checkpoint: Checkpoint, jobs: dict[str, Job], recipe: Recipe, title: str
+    ) -> list[Job]:
+        """Compute what the checkpoint lacks, and return the jobs that it did not."""
+        value_range = recipe.plain("value_range", recipe.value_range)
+        method = f"{gpuvoltex.__version__} {recipe.backend} {value_range} "
+        due: dict[str, str] = {}
+        reused: list[Job] = []
+        lost: list[Job] = []
+        for key, job in jobs.items():
+            stored, fingerprint = (
+                checkpoint.fingerprint_of(key),
+                method + (job.fingerprint if self.out else ""),
+            )
+            if stored and job.is_unreachable:
+                (reused if stored.startswith(method) else lost).append(job)
+            elif stored == fingerprint:
+                reused.append(job)
+            else:
+                due[key] = fingerprint
+        if lost and self.out:
+            raise unreachable(self.out, [job.name for job in lost])
+        keys, todo = list(due), [jobs[key] for key in due]
+        done: Iterable[tuple[int, Iterable[Row]]] = (
+            cluster.rows_on(self.client, todo, recipe, self.patching)
+            if self.client
+            else enumerate(rows_of(todo, recipe, self.patching))
+        )
+        for number, rows in tracked(done, len(todo), title, self.progress):
+            of_one_scan = tracked(rows, None, title, self.progress and len(todo) == 1)
+            checkpoint.put(keys[number], due[keys[number]], of_one_scan)
+        checkpoint.commit()
+        return reused
+
+
+def _go_on_with_old_defaults(
+    earlier: Settings | None, settings: Settings, recipe: Recipe
+) -> list[str]:
+    """The command that began a table under other defaults finishes it under them, and says so."""
+    if not earlier or "defaults_of" not in earlier:
+        return []
+    changes = {
+        n: old for n, old in stored_settings.old_defaults(settings).items() if earlier.get(n) == old
+    }
+    settings |= {**changes, "defaults_of": earlier["defaults_of"]}
+    vars(recipe).update(changes)
+    spelled = ", ".join(f"{name}={value}" for name, value in changes.items())
+    caution = f"the table was begun by {earlier['defaults_of']}, so it keeps its stored settings"
+    return [f"{caution}: {spelled}"] if changes else []
+
+
+def _refuse_clashes(carried: list[str], recipe: Recipe, patching: Patching | None) -> None:
+    features = recipe.columns(_DEEPEST if len(carried) > 1 else 1)
+    ours = {
+        name.casefold() for name in (*OWN_COLUMNS, *(PATCH_COLUMNS if patching else ()), *features)
+    }
+    if clashes := [name for name in carried if name.casefold() in ours]:
+        raise ValueError(
+            f"the table has its own column {listed(clashes)}; rename it in the manifest"
+        )
+
+
+def _result(
+    cohort: Cohort,
+    recipe: Recipe,
+    checkpoint: Checkpoint,
+    provenance: dict[str, Any],
+    reused: int,
+    cautions: list[str],
+) -> Result:
+    keys = [job.key() for job in cohort.jobs]
+    read = (row for key in keys for row in checkpoint.rows(key) if row.voxels)
+    depth = recipe.fixed_depth() or next((row.depth for row in read), 0)
+    features = recipe.columns(depth)
+
+    def rows() -> Iterator[tuple[Job, Row]]:
+        for job, key in zip(cohort.jobs, keys, strict=True):
+            for row in checkpoint.rows(key):
+                if row.voxels and len(row.features) != len(features):
+                    reason = f"it has {row.depth} slices, but the table has columns for {depth}"
+                    row = Row(row.mask_label, reason)
+                yield job, row
+
+    count, failures, spacings, of_rows = 0, [], set(), Cautions()
+    largest_label, has_patient_ids = 0, False
+    for job, row in rows():
+        name = job.name if row.mask_label is None else f"{job.name}, label {row.mask_label}"
+        count += 1
+        spacings.add(row.spacing)
+        largest_label = max(largest_label, row.mask_label or 0)
+        has_patient_ids |= bool(row.patient_id)
+        if row.failed:
+            failures.append(f"{name}: {row.status}")
+        for caution in [row.status] if row.voxels == 0 else row.cautions:
+            of_rows.add(name, caution)
+    cautions = cautions + of_rows.messages()
+    if not recipe.remembered_voxel_size() and (mixed := mixed_spacings(spacings)):
+        cautions.append(mixed)
+    carried = cohort.columns()
+    has_patient_ids &= "patient_id" not in map(str.casefold, carried)
+    label_type = "uint64" if largest_label >= 2**63 else "int64"
+    table = Table(
+        carried, features, rows, {**provenance, "features": features}, has_patient_ids, label_type
+    )
+    return Result(table, count, reused, failures, cautions)

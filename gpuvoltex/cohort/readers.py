@@ -1,0 +1,142 @@
+"""Reading files in child processes, so that one which crashes its library costs only its row.
+
+These are plain subprocesses: multiprocessing would import the user's script again, and Dask's
+workers may not use it. Each ends when its parent does, because its pipe closes.
+"""
+
+import atexit
+import os
+import pickle
+import queue
+import signal
+import subprocess
+import sys
+import warnings
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Any
+
+from gpuvoltex.cohort import transfer
+from gpuvoltex.cohort.jobs import Job
+from gpuvoltex.core.devices import using_device
+from gpuvoltex.core.errors import EmptyRegion, SampleError, TextureWarning
+from gpuvoltex.core.volume import Volume
+from gpuvoltex.regions.cutting import Region
+from gpuvoltex.regions.patches import Scan
+
+Preparer = Callable[[Volume, str], Iterable[Region] | Scan]
+
+
+@dataclass
+class LoadedInput:
+    regions: Iterable[Region] | Scan
+    """A scan is for patches."""
+    cautions: list[str] = field(default_factory=list)
+    patient_id: str | None = None
+
+
+def _failed(job: Job, cause: str) -> LoadedInput:
+    return LoadedInput([(None, SampleError(job.name, cause))])
+
+
+def _read(job: Job, prepare: Preparer, max_memory: int | str | None) -> LoadedInput:
+    try:
+        volume = job.load(max_memory)
+        return LoadedInput(prepare(volume, job.name), patient_id=volume.patient_id)
+    except EmptyRegion as empty:
+        return LoadedInput([(None, empty)])
+    except SampleError as error:
+        about_mask = error.sample == str(job.options.get("mask"))
+        return _failed(job, f"mask {error}" if about_mask else error.cause)
+    except OSError as error:
+        return _failed(job, f"{error.strerror}: {error.filename}" if error.filename else str(error))
+    except MemoryError:
+        return _failed(job, "there is not enough memory to read it")
+    except (TypeError, ValueError) as error:
+        return _failed(job, str(error))
+
+
+class _Child:
+    def __init__(self) -> None:
+        program = (
+            f"import sys; sys.path[:] = {[*map(str, sys.path)]}; import {__name__} as r; r.serve()"
+        )
+        self.process = subprocess.Popen(
+            [sys.executable, "-c", program],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            env={**os.environ, "OPENBLAS_NUM_THREADS": "1"},
+        )
+
+    def ask(self, request: object) -> Any:
+        assert self.process.stdin and self.process.stdout
+        pickle.dump(request, self.process.stdin)
+        self.process.stdin.flush()
+        return transfer.receive(self.process.stdout)
+
+    def stop(self) -> int:
+        with suppress(BrokenPipeError):  # Told, since a forked process may hold the pipe open.
+            self.process.communicate(pickle.dumps(None))
+        return self.process.wait()
+
+
+_idle: queue.LifoQueue[_Child] = queue.LifoQueue()
+
+
+def start_one() -> None:
+    """Have a reader starting up while the caller does."""
+    if _idle.empty():
+        _idle.put(_Child())
+
+
+@atexit.register
+def stop_all() -> None:
+    while not _idle.empty():
+        _idle.get().stop()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_idle.__init__)  # type: ignore[misc]
+
+
+def read_job(job: Job, prepare: Preparer, max_memory: int | str | None) -> LoadedInput:
+    if not job.files():
+        with using_device(job.device):
+            return _read(job, prepare, max_memory)
+    for fresh in (False, True):  # The first may have died of something else, or while idle.
+        try:
+            child = _Child() if fresh else _idle.get_nowait()
+        except queue.Empty:
+            child = _Child()
+        try:
+            reading = child.ask((job, prepare, max_memory))
+        except transfer.NoRoom as error:
+            child.process.kill()
+            child.stop()
+            return _failed(job, str(error))
+        except (EOFError, OSError, pickle.UnpicklingError):
+            child.process.kill()
+            status = child.stop()
+        else:
+            _idle.put(child)
+            return reading
+    how = signal.strsignal(-status) if status < 0 else f"exit status {status}"
+    return _failed(job, f"reading it killed the reader ({how})")
+
+
+def serve() -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    replies = os.fdopen(os.dup(1), "wb")
+    os.dup2(2, 1)  # Whatever a library prints must not land among the replies.
+    try:
+        while request := pickle.load(sys.stdin.buffer):
+            with warnings.catch_warnings(record=True) as caught:
+                warnings.simplefilter("always", TextureWarning)
+                reading = _read(*request)
+            reading.cautions = [str(w.message) for w in caught if w.category is TextureWarning]
+            transfer.send(reading, replies)
+            del reading
+    except (EOFError, BrokenPipeError):
+        pass
+    os._exit(0)

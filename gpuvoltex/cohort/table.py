@@ -1,0 +1,161 @@
+"""The table of an extraction: its columns, and its rows as CSV, Parquet or a DataFrame."""
+
+import csv
+import hashlib
+import json
+import re
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+from typing import Any, TextIO
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gpuvoltex.cohort.jobs import Job
+from gpuvoltex.cohort.rows import Row
+from gpuvoltex.descriptors import settings
+
+PROVENANCE_KEY = "gpuvoltex"
+PARQUET = (".parquet", ".pq")
+CONTENT_KEY = "gpuvoltex.content"
+STATUS, CAUTIONS = "extraction_status", "extraction_cautions"
+SETTINGS, CHECKSUM = "extraction_settings", "extraction_checksum"
+OWN_COLUMNS = {
+    "mask_label": "int64",
+    STATUS: "string",
+    CAUTIONS: "string",
+    SETTINGS: "string",
+    CHECKSUM: "string",
+    "stray_count": "int64",
+    "voxel_count": "int64",
+    **{f"{name}_{axis}": "float64" for name in ("centroid", "spacing") for axis in "zyx"},
+    "lo": "float64",
+    "hi": "float64",
+}
+PATCH_COLUMNS = dict.fromkeys(["patch_z", "patch_y", "patch_x"], "int64")
+_ROWS_AT_A_TIME = 8192
+_FORMULA = re.compile(r"'*[=+\-@\t\r]")
+_PLAIN_NUMBER = re.compile(r"[+-]?\d*\.?\d+([eE][+-]?\d+)?")
+
+
+def as_text(cell: str) -> str:
+    """A cell that a spreadsheet would run as a formula gets an apostrophe in front."""
+    return f"'{cell}" if _FORMULA.match(cell) and not _PLAIN_NUMBER.fullmatch(cell) else cell
+
+
+def as_typed(cell: str) -> str:
+    """Undoes `as_text`."""
+    return cell[1:] if cell.startswith("'") and _FORMULA.match(cell) else cell
+
+
+def checksums(features: NDArray[np.float64]) -> NDArray[np.float64]:
+    """Of each row. Rescaling any feature moves it, but a spreadsheet's rounding hardly does."""
+    weights = 1 + np.arange(features.shape[-1]) * 0.618034 % 1
+    return (np.arcsinh(100 * np.nan_to_num(features, posinf=0, neginf=0)) * weights).sum(axis=-1)
+
+
+def content_digest(batches: Iterable[Any]) -> str:
+    """Of Arrow's batches of a table, wherever they divide it."""
+    columns: defaultdict[str, Any] = defaultdict(hashlib.sha256)
+    for batch in batches:
+        for name, column in zip(batch.schema.names, batch.columns, strict=True):
+            if column.type == "double":
+                columns[name].update(np.nan_to_num(np.asarray(column), nan=-1e-300).tobytes())
+            else:
+                columns[name].update("".join(f"{cell!r}," for cell in column.to_pylist()).encode())
+    return hashlib.sha256(
+        repr([(n, c.hexdigest()) for n, c in columns.items()]).encode()
+    ).hexdigest()
+
+
+def _printable(text: str) -> str:
+    """A file's name may hold bytes that are not UTF-8."""
+    return text.encode(errors="backslashreplace").decode()
+
+
+@dataclass(frozen=True)
+class Table:
+    carried: Sequence[str]
+    features: Sequence[str]
+    rows: Callable[[], Iterator[tuple[Job, Row]]]
+    provenance: dict[str, Any]
+    has_patient_ids: bool = False
+    """Whether the scans' headers, and not the manifest, give a column of them."""
+    label_type: str = "int64"
+
+    @property
+    def _leading_columns(self) -> dict[str, str]:
+        text = [*self.carried, *["patient_id"] * self.has_patient_ids]
+        own = {**OWN_COLUMNS, "mask_label": self.label_type, **self._patch_columns}
+        return {**dict.fromkeys(text, "string"), **own}
+
+    @property
+    def _patch_columns(self) -> dict[str, str]:
+        return PATCH_COLUMNS if "patch" in self.provenance["settings"] else {}
+
+    def _records(self) -> Iterator[tuple[list[Any], np.ndarray[Any, Any]]]:
+        missing = np.full(len(self.features), np.nan)
+        nowhere = [None] * len(self._patch_columns)
+        made_with = settings.as_cell(settings.deciding(self.provenance))
+        for job, row in self.rows():
+            cells = [
+                *(_printable(job.cells.get(name, "")) for name in self.carried),
+                *[row.patient_id or ""] * self.has_patient_ids,
+                row.mask_label,
+                _printable(row.status),
+                _printable("; ".join(row.cautions)),
+                made_with,
+                f"c{checksums(row.features):.4f}" if row.voxels else "",
+                row.strays,
+                row.voxels,
+                *(row.centroid or [None] * 3),
+                *(row.spacing or [None] * 3),
+                *(row.grey_scale or [None] * 2),
+                *(row.patch or nowhere),
+            ]
+            yield cells, row.features if row.voxels else missing
+
+    def write_csv(self, stream: TextIO) -> None:
+        writer = csv.writer(stream, lineterminator="\n")
+        writer.writerow(map(as_text, [*self._leading_columns, *self.features]))
+        for cells, features in self._records():
+            safe = (as_text(cell) if isinstance(cell, str) else cell for cell in cells)
+            writer.writerow([*safe, *(x if x == x else None for x in features.tolist())])
+
+    def _arrow(self) -> Iterator[Any]:
+        import pyarrow
+
+        schema = pyarrow.schema(
+            {**self._leading_columns, **dict.fromkeys(self.features, "float64")}
+        )
+        records = self._records()
+        while some := list(islice(records, _ROWS_AT_A_TIME)):
+            cells, features = zip(*some, strict=True)
+            columns = [*zip(*cells, strict=True), *np.array(features).T]
+            yield pyarrow.table(columns, schema=schema)
+
+    def write_parquet(self, path: Path) -> None:
+        from pyarrow import parquet
+
+        # The digest tells the table from an edited copy that kept its metadata.
+        metadata = {
+            PROVENANCE_KEY: json.dumps(self.provenance),
+            CONTENT_KEY: content_digest(self._arrow()),
+        }
+        schema = next(self._arrow()).schema.with_metadata(metadata)
+        with parquet.ParquetWriter(path, schema) as writer:
+            for part in self._arrow():
+                writer.write_table(part)
+
+    def to_frame(self) -> Any:
+        import pandas
+        import pyarrow
+
+        whole = pyarrow.concat_tables(self._arrow())
+        nullable = {pyarrow.int64(): pandas.Int64Dtype(), pyarrow.uint64(): pandas.UInt64Dtype()}
+        frame = whole.to_pandas(types_mapper=nullable.get)
+        frame.attrs[PROVENANCE_KEY] = self.provenance
+        return frame

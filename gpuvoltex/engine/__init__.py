@@ -1,0 +1,1 @@
+"""Running a plan over regions, batch by batch."""

@@ -1,0 +1,28 @@
+"""The 16 features each of the size zone matrix and the distance zone matrix."""
+
+from gpuvoltex.backends.bordered import Bordered
+from gpuvoltex.core.constants import OUTSIDE
+from gpuvoltex.features.ibsi import emphases
+from gpuvoltex.features.ibsi.discretised import Columns, DiscretisedRegion
+
+GLSZM_TAGS = emphases.tags("szm", "sz", "lz", "z", "zs", "z", "zs")
+GLDZM_TAGS = emphases.tags("dzm", "sd", "ld", "z", "zd", "z", "zd")
+
+
+def zone_features(region: DiscretisedRegion) -> Columns:
+    backend, batch, depths = region.backend, region.batch, None
+    if "gldzm" in region.families:
+        morphological_mask = (
+            region.quantized != OUTSIDE
+            if batch.morphological_mask is None
+            else batch.morphological_mask
+        )
+        depths = backend.depths(Bordered.of(backend.asarray(morphological_mask), 0))
+    rows, sizes, distances = backend.zones(region.bordered, region.levels, depths)
+    columns: Columns = {}
+    for family, tags, extents in ("glszm", GLSZM_TAGS, sizes), ("gldzm", GLDZM_TAGS, distances):
+        if family in region.families:
+            cells = emphases.Cells.of_items(rows, extents)
+            measures = emphases.emphases(cells, region.levels, batch.voxels)
+            columns[family] = measures[: len(tags)]
+    return columns

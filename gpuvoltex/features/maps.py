@@ -1,0 +1,157 @@
+"""Texture maps: Haralick's measures of the cube around each voxel."""
+
+import math
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from gpuvoltex.backends.protocol import Backend
+from gpuvoltex.core.arrays import Array, on_device, to_host
+from gpuvoltex.core.checks import choices, whole_number
+from gpuvoltex.core.constants import DEFAULT_LEVELS, HARALICK, MAX_WINDOW_RADIUS, OUTSIDE
+from gpuvoltex.core.directions import DIRECTIONS
+from gpuvoltex.core.memory import stays_on_disk
+from gpuvoltex.core.paging import spool_several
+from gpuvoltex.core.progress import tracked
+from gpuvoltex.core.slabs import grown, relative, split
+from gpuvoltex.core.windows import SLIDING
+from gpuvoltex.features.matrices import aggregate_directions, measures_of
+from gpuvoltex.features.operands import Operands, Piece
+from gpuvoltex.features.quantizer import Quantizer
+from gpuvoltex.features.stack import Stack
+
+_EFFORT = 128
+_SLAB_SHARE = 8
+"""A voxel's sums take far more memory than other jobs' do, so a slab is this much thinner."""
+
+
+def texture_maps(
+    volume: Array,
+    features: str | Sequence[str] = SLIDING,
+    *,
+    radius: int = 2,
+    levels: int = DEFAULT_LEVELS,
+    mask: Array | None = None,
+    value_range: tuple[float, float] | None = None,
+    percentiles: tuple[float, float] | None = None,
+    bin_width: float | None = None,
+    backend: str = "auto",
+    max_memory: int | str | None = None,
+    progress: bool = False,
+) -> dict[str, Array]:
+    """Give each voxel Haralick's measures of the region's pairs in the cube around it.
+
+    The cube is cut at the volume's faces. Pairs are at distance 1, and a measure is the mean over
+    the directions that have one. Levels are taken once, from the whole region.
+
+    Parameters
+    ----------
+    volume : array of shape (..., z, y, x) or (y, x)
+    features : names from `gpuvoltex.HARALICK`, default all but "mcc"
+        "mcc" needs a matrix for each window, and takes far longer than all the others.
+    radius : int, at most 15
+        The cube's side is ``2 * radius + 1``.
+    levels, mask, value_range, percentiles, bin_width, backend
+        As for `quantize`.
+    max_memory : int or str such as "4GB", default half of the machine's
+        Maps of one volume that take over a quarter of this are read-only maps of scratch files.
+    progress : bool
+        Show on stderr how many slabs of one volume are done.
+
+    Returns
+    -------
+    dict of float32 arrays of the shape of `volume`. NaN outside the region, and where a cube holds
+    no pair.
+
+    Examples
+    --------
+    >>> stripes = np.indices((5, 5, 5))[2] % 2
+    >>> contrast = texture_maps(stripes, ["contrast"], levels=2)["contrast"]
+    >>> round(float(contrast[2, 2, 2]) * 13)  # 9 of the 13 directions cross the stripes.
+    9
+    """
+    names = choices("features", features, HARALICK)
+    radius = whole_number("radius", radius, most=MAX_WINDOW_RADIUS)
+    quantizer = Quantizer(levels, bin_width, value_range, percentiles)
+    operands = Operands(volume, mask, backend, "volume", max_memory=max_memory)
+    if operands.values.shape[1] == 1:  # The directions are the same, and rows can then make slabs.
+        operands.swap_leading_sides()
+
+    def run(stack: Stack) -> Iterator[Piece]:
+        batch, bins = quantizer.binned(stack)
+        backend, depth = batch.backend, batch.shape[0]
+
+        def mapped(planes: slice) -> Piece:
+            read = grown(planes, radius, radius, depth)
+            window = batch.quantized(read, bins), bins.top + 1, relative(planes, read), radius
+            return planes, _measured(backend, *window, names)
+
+        thickness = backend.slab_voxels // _SLAB_SHARE * depth // batch.values.size
+        slabs = split(slice(0, depth), thickness, backend.n_workers())
+        shown = progress and len(operands.values) == 1 and len(slabs) > backend.n_workers()
+        return tracked(backend.map(mapped, slabs), len(slabs), "Mapping", shown)
+
+    count, *shape = operands.values.shape
+
+    def on_disk() -> list[Array]:
+        pieces = run(operands.stack(slice(0, 1)))
+        tiles = ((z.start, 0, [to_host(one[0]) for one in some]) for z, some in pieces)
+        return spool_several(shape, tiles)
+
+    if (
+        count == 1
+        and not on_device(operands.values)
+        and stays_on_disk(shape, len(names), max_memory)
+    ):
+        maps = operands.run(on_disk)
+    else:
+        maps = operands.apply(run, [(tuple(shape), np.float32)] * len(names), _EFFORT)
+    quantizer.warn()
+    return {name: found.reshape(operands.shape) for name, found in zip(names, maps, strict=True)}
+
+
+def _measured(
+    backend: Backend,
+    quantized: Array,
+    levels: int,
+    planes: slice,
+    radius: int,
+    names: Sequence[str],
+) -> list[Array]:
+    maps = {}
+    if sliding := [name for name in names if name in SLIDING]:
+        numbers = tuple(map(SLIDING.index, sliding))
+        sums = backend.window_sums(quantized, levels, planes, radius, numbers)
+        with np.errstate(invalid="ignore"):
+            maps = {name: sums[place] / sums[-1] for place, name in enumerate(sliding)}
+    if "mcc" in names:
+        maps["mcc"] = _maximal_correlations(backend, quantized, levels, planes, radius)
+    return [maps[name] for name in names]
+
+
+def _maximal_correlations(
+    backend: Backend, quantized: Array, levels: int, planes: slice, radius: int
+) -> Array:
+    """No sum gives an eigenvalue, so each window has matrices, of only the levels that it holds."""
+    xp, (volumes, *sides) = backend.xp, quantized.shape
+    reach = [min(radius, side - 1) for side in sides]
+    window = tuple(2 * voxels + 1 for voxels in reach)
+    padded = xp.full((volumes, *np.add(sides, window) - 1), OUTSIDE, np.int16)
+    padded[:, *(slice(r, r + side) for r, side in zip(reach, sides, strict=True))] = quantized
+    inside = to_host(quantized[:, planes] != OUTSIDE)
+    corners = np.argwhere(inside)
+    corners[:, 1] += corners[:, 0] * padded.shape[1] + planes.start
+
+    cells = len(DIRECTIONS) * min(levels, math.prod(window)) ** 2 + math.prod(window) + levels
+    found = np.empty(len(corners))
+    for some in split(slice(0, len(corners)), backend.slab_voxels // cells):
+        cubes = backend.cut(padded.reshape(-1, *padded.shape[2:]), corners[some, 1:], window)
+        ranks = (backend.histogram(cubes, levels) > 0).cumsum(axis=1)
+        rows = (xp.arange(len(cubes)) * levels).reshape(-1, 1, 1, 1)
+        known = cubes != OUTSIDE
+        packed = (ranks.take(rows + cubes * known) * known - 1).astype(np.int16)
+        counts = backend.cooccurrence(packed, int(ranks.max()), DIRECTIONS, window[0], True)
+        found[some] = aggregate_directions(measures_of(backend, counts, mcc=True), 1)[:, 0, 0, -1]
+    result = np.full(inside.shape, np.nan, np.float32)
+    result[inside] = found
+    return backend.asarray(result)

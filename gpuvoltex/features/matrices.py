@@ -1,0 +1,76 @@
+"""Co-occurrence matrices of a batch, their measures, and the pooling over directions."""
+
+from collections.abc import Callable, Iterable, Iterator
+from functools import reduce
+from operator import iadd
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gpuvoltex.backends.protocol import Backend
+from gpuvoltex.core.arrays import Array, to_host
+from gpuvoltex.core.directions import Offset
+from gpuvoltex.core.slabs import grown, split
+from gpuvoltex.features.batch import Batch
+from gpuvoltex.features.stack import Stack
+
+Floats = NDArray[np.floating[Any]]
+
+
+def summed(parts: Iterable[Array]) -> Array:
+    return reduce(iadd, parts)
+
+
+def with_partners(stack: Stack, planes: slice, offsets: tuple[Offset, ...]) -> slice:
+    """These planes, and the later ones that their voxels pair with."""
+    depth = stack.roi_box[0].stop
+    return grown(planes, 0, max((dz for dz, _, _ in offsets if dz < depth), default=0), depth)
+
+
+def count_pairs(
+    stack: Stack,
+    quantized: Callable[[slice], Array],
+    levels: int,
+    offsets: tuple[Offset, ...],
+    symmetric: bool = True,
+) -> Array:
+    """(n, offsets, levels, levels) counts of the levels that `quantized` gives for some planes."""
+
+    def count(planes: slice) -> Array:
+        slab = quantized(with_partners(stack, planes, offsets))
+        owned = planes.stop - planes.start
+        return stack.backend.cooccurrence(slab, levels, offsets, owned, symmetric)
+
+    return summed(stack.backend.map(count, stack.slabs()))
+
+
+def within_memory(batch: Batch, cells: int) -> Iterator[Batch]:
+    """The batch in parts whose matrices, of this many cells a volume, take no more than a slab."""
+    parts = split(slice(0, len(batch)), batch.backend.slab_voxels // cells)
+    return iter([batch]) if len(parts) == 1 else map(batch.only, parts)
+
+
+def measures_of(backend: Backend, counts: Array, mcc: bool, marginals: bool = False) -> Array:
+    """`Backend.haralick` of (..., levels, levels)."""
+    matrices = counts.reshape(-1, *counts.shape[-2:])
+    n_workers = backend.n_workers() if matrices.size >= 2**17 else 1
+    parts = split(slice(0, len(matrices)), backend.slab_voxels // matrices[0].size, n_workers)
+    measures = list(
+        backend.map(lambda part: backend.haralick(matrices[part], mcc, marginals), parts)
+    )
+    joined = measures[0] if len(measures) == 1 else backend.xp.concatenate(measures)
+    return joined.reshape(*counts.shape[:-2], -1)
+
+
+def aggregate_directions(measures: Array, distances: int) -> Floats:
+    """From (n, offsets, measures) to (n, distances, mean and std, measures), on the host.
+
+    Directions with no pair, whose first measure is NaN, are left out.
+    """
+    by_distance = to_host(measures).reshape(len(measures), distances, -1, measures.shape[-1])
+    paired = ~np.isnan(by_distance[..., :1])
+    with np.errstate(invalid="ignore"):
+        mean = np.where(paired, by_distance, 0).sum(axis=2) / paired.sum(axis=2)
+        squares = np.where(paired, by_distance - mean[:, :, None], 0) ** 2
+        return np.stack([mean, np.sqrt(squares.sum(axis=2) / paired.sum(axis=2))], axis=2)

@@ -1,0 +1,43 @@
+"""The levels of one call of an array function."""
+
+import warnings
+
+import numpy as np
+
+from gpuvoltex.backends.protocol import Bins
+from gpuvoltex.core.cautions import Cautions
+from gpuvoltex.core.errors import TextureWarning
+from gpuvoltex.features import strays
+from gpuvoltex.features.batch import Batch
+from gpuvoltex.features.grey_scale import GreyScale
+from gpuvoltex.features.levels import ONE_BIN_DOMINATES, Binning, one_bin_dominates
+from gpuvoltex.features.stack import Stack
+
+
+class Quantizer:
+    """Sets each stack's bins, and gathers the cautions about them into a few warnings."""
+
+    def __init__(
+        self,
+        levels: int,
+        bin_width: float | None,
+        value_range: tuple[float, float] | None,
+        percentiles: tuple[float, float] | None,
+    ) -> None:
+        self._scale = GreyScale.checked(value_range, percentiles, clips_strays=bin_width is None)
+        start = self._scale.value_range[0] if self._scale.value_range else None
+        self._binning, self._cautions = Binning.checked(levels, bin_width, start), Cautions()
+
+    def binned(self, stack: Stack) -> tuple[Batch, Bins]:
+        batch = self._scale.applied(Batch.checked(stack, stack.value_stats()))
+        bins = self._binning.bins(batch)
+        for n in np.flatnonzero(batch.strays).tolist():
+            self._cautions.add(batch.names[n], strays.caution_about(batch.strays[n]))
+        for n in np.flatnonzero(one_bin_dominates(batch, self._binning)).tolist():
+            self._cautions.add(batch.names[n], ONE_BIN_DOMINATES)
+        return batch, bins
+
+    def warn(self) -> None:
+        """The warnings point at the array function's caller."""
+        for message in self._cautions.messages():
+            warnings.warn(message, TextureWarning, stacklevel=3)
