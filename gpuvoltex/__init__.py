@@ -19,6 +19,8 @@ if TYPE_CHECKING:
     from gpuvoltex.core.threads import get_num_threads as get_num_threads
     from gpuvoltex.core.threads import set_num_threads as set_num_threads
     from gpuvoltex.core.volume import Volume as Volume
+    from gpuvoltex.descriptors.custom import FeatureFamily as FeatureFamily
+    from gpuvoltex.descriptors.custom import Region as Region
     from gpuvoltex.descriptors.learned import DominantLBP3D as DominantLBP3D
     from gpuvoltex.descriptors.learned import TreeLBP3D as TreeLBP3D
     from gpuvoltex.descriptors.transformers import BM3DELBP3D as BM3DELBP3D
@@ -43,6 +45,8 @@ if TYPE_CHECKING:
     from gpuvoltex.learn.model_files import save as save
     from gpuvoltex.learn.novelty import OpenSetClassifier as OpenSetClassifier
     from gpuvoltex.learn.segmentation import Segmenter as Segmenter
+    from gpuvoltex.settings.files import load_settings as load_settings
+    from gpuvoltex.settings.files import save_settings as save_settings
 
 _EXPORTS = {
     "cohort.extraction": "extract",
@@ -52,6 +56,7 @@ _EXPORTS = {
     "core.threads": "get_num_threads set_num_threads",
     "core.volume": "Volume",
     "descriptors.transformers": "BM3DELBP3D FusedTexture GLCM3D IBSITexture IGLCM3D LBP2D",
+    "descriptors.custom": "FeatureFamily Region",
     "descriptors.learned": "DominantLBP3D TreeLBP3D",
     "io.preview": "preview",
     "io.reading": "read",
@@ -63,6 +68,7 @@ _EXPORTS = {
     "learn.segmentation": "Segmenter",
     "features.maps": "texture_maps",
     "features.functions": "bm3d cooccurrence gradient haralick pattern_codes quantize",
+    "settings.files": "load_settings save_settings",
 }
 _HOMES = {name: module for module, names in _EXPORTS.items() for name in names.split()}
 __all__ = sorted([*_HOMES, "datasets"])

@@ -51,20 +51,24 @@ def extract(
 
     With --output, the same command after a stop does only what is missing, failed or changed.
     """
-    from gpuvoltex.cohort.extraction import Run
+    from gpuvoltex.cohort.extraction import Run, patching_for
     from gpuvoltex.cohort.jobs import cohort_of
     from gpuvoltex.regions.patches import Patching
 
-    recipe = _descriptor_of(model, describing, running) if model else describing.recipe(running)
-    recipe.parts()  # Refuse a wrong setting before starting a cluster.
-    if gpus and recipe.backend == "auto":
-        recipe.backend = "cuda"
+    recipes = (_from_model(model, describing) if model else describing).recipes()
+    running.apply_to(*recipes)
+    for recipe in recipes:
+        recipe.parts()  # Refuse a wrong setting before starting a cluster.
+        if gpus and recipe.backend == "auto":
+            recipe.backend = "cuda"
     cohort, wanted = cohort_of(sources, reading.keywords()), _range_in(common_range)
-    patching = Patching.checked(*patches.sizes())
+    patching = (
+        Patching.checked(*patches.sizes()) if model else patching_for(recipes, *patches.sizes())
+    )
     with (
         _client(scheduler, workers, gpus, running.threads) as client,
         Run(output, overwrite, wanted, client, not running.quiet, patching).of(
-            cohort, recipe
+            cohort, recipes
         ) as result,
     ):
         if output is None:
@@ -81,17 +85,10 @@ def extract(
         raise typer.Exit(FAILED)
 
 
-def _descriptor_of(model: Path, describing: Describing, running: Running) -> Any:
-    from gpuvoltex.learn.lookups import descriptors_in
-    from gpuvoltex.learn.model_files import load
-    from gpuvoltex.learn.segmentation import patch_model
-
+def _from_model(model: Path, describing: Describing) -> Describing:
     if describing != Describing():
         raise ValueError("--model sets the descriptor, so leave out the descriptor's options")
-    if len(found := descriptors_in(patch_model(load(model)))) != 1:
-        raise ValueError(f"--model needs a model with one descriptor, and {model} has {len(found)}")
-    running.apply_to(found[0])
-    return found[0]
+    return Describing(settings=model)
 
 
 def _range_in(text: str | None) -> Any:

@@ -22,13 +22,6 @@ TrainingSource = Annotated[
 Overwrite = Annotated[
     bool, typer.Option("--overwrite", help="Replace the output, whatever it holds.")
 ]
-SettingsFile = Annotated[
-    Path | None,
-    _learning(
-        "For a table that has lost its settings: the one that it came from, or a model.",
-        exists=True,
-    ),
-]
 
 
 @dataclass
@@ -48,7 +41,6 @@ class Learning:
         str | None,
         _learning("The columns of a table to use, as age,glcm_*. Default all of gpuvoltex's."),
     ] = None
-    settings: SettingsFile = None
     novelty: Annotated[
         bool, _learning('Answer "other" for a scan of no known class.', "--novelty", "--open-set")
     ] = False

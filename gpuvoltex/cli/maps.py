@@ -1,13 +1,14 @@
 """gpuvoltex maps."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 from gpuvoltex.cli.messages import say
-from gpuvoltex.cli.options import GreyScale, Reading, Running, words_in
+from gpuvoltex.cli.options import GreyScale, Reading, Running
 from gpuvoltex.core.cautions import counted
+from gpuvoltex.descriptors.keywords import words_in
 
 
 def maps(
@@ -69,8 +70,7 @@ def maps(
     running.set_threads()
     volume = gv.read(scan, max_memory=running.max_memory, **reading.keywords())
     region = checked(volume, str(scan))[1]
-    settings = {name: value for name, value in vars(grey_scale).items() if value is not None}
-    settings |= {
+    settings: dict[str, Any] = grey_scale.keywords | {
         "backend": running.backend,
         "max_memory": running.max_memory,
         "progress": not running.quiet,

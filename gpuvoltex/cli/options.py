@@ -3,15 +3,15 @@
 import functools
 import inspect
 from collections.abc import Callable
-from dataclasses import dataclass, fields, is_dataclass
-from typing import TYPE_CHECKING, Annotated, Any
+from dataclasses import dataclass, field, fields, is_dataclass
+from pathlib import Path
+from typing import Annotated, Any
 
 import typer
 
-if TYPE_CHECKING:
-    from gpuvoltex.descriptors.recipes import Recipe
-
-Pair = tuple[float, float] | None
+from gpuvoltex.descriptors.keywords import GREY_SCALE, OPTIONS, PAIR, PREPROCESSING, WHOLE_NUMBERS
+from gpuvoltex.descriptors.recipes import RECIPES, Recipe, name_of
+from gpuvoltex.descriptors.unions import recipes_of
 
 
 def option_in(panel: str) -> Callable[..., Any]:
@@ -23,6 +23,7 @@ def option_in(panel: str) -> Callable[..., Any]:
 
 _describing = option_in("Descriptor")
 _grey = option_in("Grey scale")
+_preprocessing = option_in("Preprocessing")
 _patching = option_in("Patches")
 _reading = option_in("Reading")
 _running = option_in("Running")
@@ -32,122 +33,78 @@ def _flag(name: str) -> str:
     return "--" + name.replace("_", "-")
 
 
-def _numbers(text: str, name: str) -> tuple[int, ...]:
-    parts = words_in(text)
-    if not parts or not all(part.isdecimal() for part in parts):
-        raise ValueError(f'{_flag(name)} takes whole numbers such as 1,2, not "{text}"')
-    return tuple(map(int, parts))
+def _option_for(name: str) -> inspect.Parameter:
+    """A descriptor's keyword, as an option that is None unless it is given."""
+    keyword, kind = OPTIONS[name], OPTIONS[name].form.option_type
+    option = (
+        _grey if name in GREY_SCALE else _preprocessing if name in PREPROCESSING else _describing
+    )
+    about = " ".join(filter(None, [keyword.summary, keyword.on_the_command_line, _usage(name)]))
+    shown = option(about, _flag(name), metavar="LO HI" if keyword.form is PAIR else None)
+    return inspect.Parameter(
+        name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=Annotated[kind | None, shown]
+    )
 
 
-def sizes_in(text: str) -> Any:
-    if text.lower() in ("auto", "none"):
-        return {"auto": "auto", "none": None}[text.lower()]
-    try:
-        sizes = [None if part.strip() == "-" else float(part) for part in text.split(",")]
-    except ValueError:
-        raise ValueError(f'--resample takes sizes such as 1 or -,0.5,0.5, not "{text}"') from None
-    return sizes[0] if len(sizes) == 1 else tuple(sizes)
-
-
-def _sigma_in(text: str) -> float | str:
-    try:
-        return text if text == "auto" else float(text)
-    except ValueError:
-        raise ValueError(f'--noise-sigma takes a number or auto, not "{text}"') from None
-
-
-def words_in(text: str) -> tuple[str, ...]:
-    return tuple(text.replace(",", " ").split())
+def _usage(name: str) -> str:
+    """Which descriptors take this keyword, and with what default."""
+    takers: dict[Any, list[str]] = {}
+    for descriptor, recipe in RECIPES.items():
+        if hasattr(recipe, name):
+            takers.setdefault(getattr(recipe, name), []).append(descriptor)
+    sentences = []
+    for default, names in takers.items():
+        text = ",".join(map(str, default)) if isinstance(default, tuple) else default
+        parts = [f"for {', '.join(names)}"] * (len(names) < len(RECIPES))
+        parts += [f"default {text}"] * (default is not None and default is not False)
+        sentences += ["; ".join(parts).capitalize() + "."] * bool(parts)
+    return " ".join(sentences)
 
 
 @dataclass
 class GreyScale:
-    levels: Annotated[int | None, _grey("Grey levels, up to 1,024. Default 32.")] = None
-    bin_width: Annotated[float | None, _grey("Bins of this width, in place of --levels.")] = None
-    value_range: Annotated[Pair, _grey("One grey scale for all inputs.", metavar="LO HI")] = None
-    percentiles: Annotated[
-        Pair, _grey("A grey scale between each region's percentiles.", metavar="LO HI")
-    ] = None
+    keywords: dict[str, Any] = field(default_factory=dict, metadata={"names": GREY_SCALE})
 
 
 @dataclass
-class Describing(GreyScale):
+class Describing:
     descriptor: Annotated[
-        str,
+        str | None,
         _describing(
-            "fused (the default), glcm, iglcm, bm3delbp, lbp2d, ibsi, tree or dominant.",
+            f"One of {', '.join(RECIPES)}, or several as fused,ibsi. Default fused.",
             "--descriptor",
             "-d",
         ),
-    ] = "fused"
-    resample: Annotated[
-        str | None,
+    ] = None
+    settings: Annotated[
+        Path | None,
         _describing(
-            "A voxel size in mm; z,y,x with - to keep an axis; or none. Default auto: that of the"
-            " training scans."
+            "Take the descriptors from a settings file, a table or a model. Options go before it.",
+            exists=True,
         ),
     ] = None
-    interpolation: Annotated[
-        str | None, _describing("Of --resample: linear (the default) or cubic.")
-    ] = None
-    round_values: Annotated[
-        bool | None, _describing("Then round to whole numbers, as suits CT.", "--round-values")
-    ] = None
-    resegment: Annotated[
-        Pair,
-        _describing("Keep only voxels with such values; inf leaves an end open.", metavar="LO HI"),
-    ] = None
-    outliers: Annotated[
-        float | None, _describing("Keep only voxels within this many deviations of the mean.")
-    ] = None
-    families: Annotated[
-        str | None,
-        _describing("Of ibsi. Default glcm,glrlm,glszm,gldzm,ngtdm,ngldm,stats,histogram."),
-    ] = None
-    aggregations: Annotated[
-        str | None, _describing("Of ibsi. Default avg,comb; dir gives each direction's values.")
-    ] = None
-    distances: Annotated[str | None, _describing("Of the pairs. Default 1,2.")] = None
-    radii: Annotated[str | None, _describing("Of the patterns. Default 2,4, or 1 in 3-D.")] = None
-    planes: Annotated[str | None, _describing("Default xy,xz,yz.")] = None
-    joint: Annotated[bool | None, _describing("The patterns' joint histogram.", "--joint")] = None
-    noise_sigma: Annotated[
-        str | None,
-        _describing("On a scale of 0 to 255; 0 skips BM3D. Default auto: 18, or 0 if segmented."),
-    ] = None
-    profile: Annotated[str | None, _describing("Of BM3D: default or quality.")] = None
-    denoiser: Annotated[str | None, _describing("native, or reference for the bm3d package.")] = (
-        None
-    )
+    keywords: dict[str, Any] = field(default_factory=dict, metadata={"names": OPTIONS})
 
-    invariant: Annotated[
-        bool | None, _describing("3-D patterns that ignore rotation.", "--invariant")
-    ] = None
-    max_leaves: Annotated[int | None, _describing("Of the tree. Default 256.")] = None
-    n_patterns: Annotated[int | None, _describing("Dominant patterns. Default 256.")] = None
+    def recipes(self, kinds: dict[str, Any] = RECIPES) -> list[Any]:
+        """Made of these classes. An option goes to each descriptor that takes it."""
+        if self.settings and self.descriptor:
+            raise ValueError("--settings names the descriptors, so leave out --descriptor")
+        if self.settings:
+            from gpuvoltex.settings.files import recipes_in
 
-    def recipe(self, running: "Running") -> "Recipe":
-        from gpuvoltex.descriptors.recipes import recipe_of
-
-        recipe = recipe_of(self.descriptor)
-        for name, value in vars(self).items():
-            if value is None or name == "descriptor":
-                continue
-            if not hasattr(recipe, name):
-                raise ValueError(
-                    f"{_flag(name)} does not apply to the {self.descriptor} descriptor"
-                )
-            if name in ("distances", "radii"):
-                value = _numbers(value, name)
-            elif name == "resample":
-                value = sizes_in(value)
-            elif name == "noise_sigma":
-                value = _sigma_in(value)
-            elif name in ("planes", "families", "aggregations"):
-                value = words_in(value)
-            setattr(recipe, name, value)
-        running.apply_to(recipe)
-        return recipe
+            recipes = recipes_in(self.settings, kinds)
+        else:
+            recipes = [kinds[name_of(one)]() for one in recipes_of(self.descriptor or "fused")]
+        for name, value in self.keywords.items():
+            if not (takers := [recipe for recipe in recipes if hasattr(recipe, name)]):
+                names = " or ".join(map(name_of, recipes))
+                raise ValueError(f"{_flag(name)} does not apply to the {names} descriptor")
+            parsed = (
+                OPTIONS[name].form.parsed(_flag(name), value) if isinstance(value, str) else value
+            )
+            for recipe in takers:
+                setattr(recipe, name, parsed)
+        return recipes
 
 
 @dataclass
@@ -160,7 +117,9 @@ class Patches:
     ] = None
 
     def sizes(self) -> tuple[Any, ...]:
-        patch, step = (text and _numbers(text, name) for name, text in vars(self).items())
+        patch, step = (
+            text and WHOLE_NUMBERS.parsed(_flag(name), text) for name, text in vars(self).items()
+        )
         return tuple(sides[0] if sides and len(sides) == 1 else sides for sides in (patch, step))
 
 
@@ -213,9 +172,27 @@ class Running:
         if self.threads:
             set_num_threads(self.threads)
 
-    def apply_to(self, recipe: "Recipe") -> None:
+    def apply_to(self, *recipes: Recipe) -> None:
         self.set_threads()
-        recipe.backend, recipe.max_memory = self.backend, self.max_memory
+        for recipe in recipes:
+            recipe.backend, recipe.max_memory = self.backend, self.max_memory
+
+
+def _options_of(group: Any) -> list[inspect.Parameter]:
+    """One for each field, but a field with "names" stands for those keywords of the descriptors."""
+    own = inspect.signature(group).parameters
+    return [
+        option
+        for part in fields(group)
+        for option in list(map(_option_for, part.metadata.get("names", ()))) or [own[part.name]]
+    ]
+
+
+def _taken(part: Any, given: dict[str, Any]) -> Any:
+    if "names" not in part.metadata:
+        return given.pop(part.name)
+    values = {name: given.pop(name) for name in part.metadata["names"]}
+    return {name: value for name, value in values.items() if value is not None}
 
 
 def with_groups(command: Callable[..., None]) -> Callable[..., None]:
@@ -227,15 +204,13 @@ def with_groups(command: Callable[..., None]) -> Callable[..., None]:
     flat = [
         part.replace(kind=part.KEYWORD_ONLY)
         for name, parameter in parameters.items()
-        for part in (
-            inspect.signature(groups[name]).parameters.values() if name in groups else [parameter]
-        )
+        for part in (_options_of(groups[name]) if name in groups else [parameter])
     ]
 
     @functools.wraps(command)
     def grouped(**given: Any) -> None:
         for name, group in groups.items():
-            given[name] = group(**{part.name: given.pop(part.name) for part in fields(group)})
+            given[name] = group(**{part.name: _taken(part, given) for part in fields(group)})
         command(**given)
 
     grouped.__signature__ = inspect.Signature(flat)  # type: ignore[attr-defined]

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from gpuvoltex.cli.learning import Overwrite, SettingsFile
+from gpuvoltex.cli.learning import Overwrite
 from gpuvoltex.cli.messages import FAILED, say
 from gpuvoltex.cli.options import Patches, Reading, Running
 from gpuvoltex.core.errors import OutputError
@@ -36,7 +36,13 @@ def predict(
             help="A .csv or .parquet file (default stdout); for patches, a volume or a folder.",
         ),
     ] = None,
-    settings: SettingsFile = None,
+    settings: Annotated[
+        Path | None,
+        typer.Option(
+            help="For a table that has lost its settings: a settings file, a table or a model.",
+            exists=True,
+        ),
+    ] = None,
     overwrite: Overwrite = False,
 ) -> None:
     """Label volumes with a saved model, or with patches write a volume of classes for each."""
@@ -60,8 +66,8 @@ def predict(
         if output and output.suffix.lower() not in (".csv", *PARQUET):
             raise OutputError(f"the output must end in .csv or .parquet, not {output.name}")
         results = output and Results([output], sidecar_of(output), sources, overwrite)
-        tables = [table] if table else _described(model, sources, reading, running)
-        complete = _label(patch_model(model), tables, output)
+        table = table or _described(model, sources, reading, running)
+        complete = _label(patch_model(model), table, output)
         if results:
             results.record()
         if not complete:
@@ -81,23 +87,24 @@ def predict(
     segment(model, cohort, running, output, overwrite)
 
 
-def _label(model: Any, tables: list["FeatureTable"], output: Path | None) -> bool:
+def _label(model: Any, table: "FeatureTable", output: Path | None) -> bool:
     """Write each sample's class and scores, and say whether all had the features for that."""
     import numpy as np
     import pandas
 
     from gpuvoltex.cli.results import write_frame
     from gpuvoltex.cohort.table import CAUTIONS, OWN_COLUMNS, STATUS
+    from gpuvoltex.descriptors import unions
     from gpuvoltex.learn.classifiers import class_scores
     from gpuvoltex.learn.lookups import descriptors_in, given_rows
 
-    parts = [table.examples for table in tables]
+    rows = table.examples
     dropped = OWN_COLUMNS.keys() - {"mask_label", STATUS, CAUTIONS}
-    facts = {name: column for name, column in parts[0].columns.items() if name not in dropped}
+    facts = {name: column for name, column in rows.columns.items() if name not in dropped}
     answers = [_ANSWER, *(f"score_{name}" for name in model.classes_)]
     if clashes := [name for name in answers if name in facts]:
         raise ValueError(f'the result has its own column "{clashes[0]}"; rename it in the source')
-    usable = np.all([np.isfinite(part.samples).all(axis=1) for part in parts], axis=0)
+    usable = np.isfinite(rows.samples).all(axis=1).to_numpy()
     order = sorted([*facts, *answers], key=CAUTIONS.__eq__)
     result = (
         pandas.DataFrame(facts, range(len(usable)), dtype=object)
@@ -106,21 +113,24 @@ def _label(model: Any, tables: list["FeatureTable"], output: Path | None) -> boo
     )
 
     if usable.any():
-        samples: Any = parts[0].samples[usable]
-        if descriptors_in(model):
-            model, samples = given_rows(model, [part.samples[usable].to_numpy() for part in parts])
+        samples: Any = rows.samples[usable]
+        if descriptors := descriptors_in(model):
+            depth = unions.depth_for(descriptors, samples.shape[1])
+            ends = np.cumsum([len(descriptor.columns(depth)) for descriptor in descriptors])
+            model, samples = given_rows(model, np.hsplit(samples.to_numpy(), ends[:-1]))
         result.loc[usable, _ANSWER] = model.predict(samples)
         result.loc[usable, answers[1:]] = class_scores(model, samples)
     write_frame(result, output)
     for row in np.flatnonzero(~usable).tolist():
         status = facts[STATUS][row] if STATUS in facts else "ok"
-        say(f"failed: {parts[0].names[row]}: {'NaN features' if status == 'ok' else status}")
+        say(f"failed: {rows.names[row]}: {'NaN features' if status == 'ok' else status}")
     return bool(usable.all())
 
 
 def _given_table(model: Any, source: Path, settings: Path | None) -> "FeatureTable | None":
     """The features in this file, if it has any, once they are known to suit the model."""
     from gpuvoltex.cli.sources import feature_table
+    from gpuvoltex.descriptors import unions
     from gpuvoltex.learn import compatibility
     from gpuvoltex.learn.lookups import descriptors_in
 
@@ -128,12 +138,13 @@ def _given_table(model: Any, source: Path, settings: Path | None) -> "FeatureTab
     wanted = [] if descriptors else list(map(glob.escape, getattr(model, "feature_names_in_", ())))
     if not (table := feature_table(source, wanted, settings)):
         return None
-    for descriptor in descriptors:
-        if not descriptor.makes(list(table.examples.samples)):
+    if descriptors:
+        if not unions.make(descriptors, list(table.examples.samples)):
             raise ValueError(
-                f"the table's features do not match the model, which takes those of {descriptor}"
+                "the table's features do not match the model, which takes those of"
+                f" {' and '.join(map(str, descriptors))}"
             )
-        compatibility.check_table(table, compatibility.origin_of_descriptor(descriptor), None)
+        compatibility.check_table(table, compatibility.origin_of_descriptors(descriptors), None)
     if wanted:
         compatibility.check_table(
             table, getattr(model, "origin_", None), getattr(model, "estimator_", model)
@@ -143,15 +154,12 @@ def _given_table(model: Any, source: Path, settings: Path | None) -> "FeatureTab
 
 def _described(
     model: Any, sources: list[str], reading: Reading, running: Running
-) -> list["FeatureTable"]:
-    """One table for each of the model's descriptors."""
+) -> "FeatureTable":
     from gpuvoltex.cli.sources import described
     from gpuvoltex.cohort.jobs import cohort_of
     from gpuvoltex.learn.lookups import descriptors_in
 
     if not (descriptors := descriptors_in(model)):
         raise ValueError("this model holds no descriptor, so it takes only a table of its features")
-    cohort = cohort_of(sources, reading.keywords())
-    for descriptor in descriptors:
-        running.apply_to(descriptor)
-    return [described(cohort, descriptor, not running.quiet) for descriptor in descriptors]
+    running.apply_to(*descriptors)
+    return described(cohort_of(sources, reading.keywords()), descriptors, not running.quiet)

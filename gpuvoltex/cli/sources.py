@@ -21,8 +21,8 @@ from gpuvoltex.io.formats import format_of
 from gpuvoltex.learn import tables
 from gpuvoltex.learn.examples import Examples
 from gpuvoltex.learn.features import require_finite
-from gpuvoltex.learn.settings_files import stored_settings_in
 from gpuvoltex.learn.tables import FeatureTable
+from gpuvoltex.settings.files import settings_in
 
 
 def labelled_cohort(source: Path, reading: Reading) -> Cohort:
@@ -48,7 +48,7 @@ def feature_table(
     ]:
         raise ValueError(f"{source} has no column {listed(unmatched, 3)}")
     return tables.from_frame(
-        table, str(source), is_picked, stored_settings_in(settings) if settings else None
+        table, str(source), is_picked, settings_in(settings) if settings else None
     )
 
 
@@ -58,8 +58,8 @@ def unread(cohort: Cohort) -> Examples:
     return Examples.of_scans(cohort.jobs, columns)
 
 
-def described(cohort: Cohort, recipe: Recipe, progress: bool) -> FeatureTable:
-    with Run(progress=progress).of(cohort, recipe) as result:
+def described(cohort: Cohort, recipes: Sequence[Recipe], progress: bool) -> FeatureTable:
+    with Run(progress=progress).of(cohort, recipes) as result:
         for caution in result.cautions:
             say(f"warning: {caution}")
         return tables.from_frame(

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from sklearn.base import clone
 from sklearn.pipeline import make_pipeline
 
 import gpuvoltex as gv
@@ -14,10 +15,12 @@ from gpuvoltex.cli import sources
 from gpuvoltex.cli.learning import Learning
 from gpuvoltex.cli.messages import say
 from gpuvoltex.cli.options import Describing, Patches, Reading, Running
+from gpuvoltex.cohort.extraction import patching_for
 from gpuvoltex.cohort.table import OWN_COLUMNS, PATCH_COLUMNS
 from gpuvoltex.core.cautions import counted, listed
 from gpuvoltex.core.labels import encoded
-from gpuvoltex.descriptors.catalogue import DESCRIPTORS
+from gpuvoltex.descriptors.catalogue import DESCRIPTORS, side_by_side
+from gpuvoltex.descriptors.unions import columns_of
 from gpuvoltex.learn import compatibility, scan_scales
 from gpuvoltex.learn.examples import Examples
 from gpuvoltex.learn.lookups import restored
@@ -47,45 +50,45 @@ def training_data(
 ) -> TrainingData:
     running.set_threads()
     patterns = [part.strip() for part in (learning.features or "").split(",") if part.strip()]
-    table = sources.feature_table(source, patterns, learning.settings)
+    table = sources.feature_table(source, patterns, describing.settings)
     if table:
-        as_they_are = (describing.resample or "").lower() == "none"
-        if (
-            replace(describing, resample=None) if as_they_are else describing,
-            patches,
-            reading,
-        ) != (Describing(), Patches(), Reading()):
+        keywords = dict(describing.keywords)
+        as_they_are = keywords.get("resample", "").lower() == "none"
+        makes_features = describing.descriptor or len(keywords) > as_they_are
+        if makes_features or (patches, reading) != (Patches(), Reading()):
             raise ValueError(
                 f"{source} holds features already, so options that make them do not apply"
             )
         return _from_table(table, learning, as_they_are)
-    if learning.features or learning.settings:
-        raise ValueError(
-            f"--features and --settings are for a table of features, and {source} is none"
-        )
+    if learning.features:
+        raise ValueError(f"--features is for a table of features, and {source} is none")
 
-    settings = vars(describing.recipe(running))
-    descriptor = DESCRIPTORS[describing.descriptor](**settings)
-    if descriptor.learns:
-        descriptor.set_params(random_state=learning.seed)
+    descriptors = describing.recipes(DESCRIPTORS)
+    running.apply_to(*descriptors)
+    patching = patching_for(descriptors, *patches.sizes())
+    sizes = (
+        patches.sizes() if patches.patch or not patching else (patching.size, patches.sizes()[1])
+    )
+    descriptors = list(map(clone, descriptors))  # What a model's had learned is learned afresh.
+    for descriptor in descriptors:
+        if descriptor.learns and not describing.settings:
+            descriptor.set_params(random_state=learning.seed)
     cohort = sources.labelled_cohort(source, reading)
     scans = sources.unread(cohort)
-    if any(patches.sizes()):
-        return _from_painted_scans(scans, descriptor, patches, learning)
+    if patching:
+        return _from_painted_scans(scans, descriptors, sizes, learning)
     if reading.mask and len(cohort.jobs) == 1:
         raise ValueError("one scan has classes to learn only in patches: add --patch")
-    scans, descriptor = (
-        scans.labelled(learning.target, learning.group),
-        descriptor.settled(cohort.jobs),
-    )
-    _announce(scans, "scan", _features_of(descriptor), learning)
-    if descriptor.learns:
-        return TrainingData(scans, _model(learning, descriptor), restored)
-    rows = sources.described(cohort, descriptor, not running.quiet).examples
+    scans = scans.labelled(learning.target, learning.group)
+    descriptors = [descriptor.settled(cohort.jobs) for descriptor in descriptors]
+    _announce(scans, "scan", _features_of(descriptors), learning)
+    if any(descriptor.learns for descriptor in descriptors):
+        return TrainingData(scans, _model(learning, side_by_side(descriptors)), restored)
+    rows = sources.described(cohort, descriptors, not running.quiet).examples
     sources.require_complete(rows)
     if len(rows.names) > len(scans.names):
         say(f"Their masks give {counted(len(rows.names), 'sample')}.")
-    return _behind(descriptor.unsettled(), rows.labelled(learning.target, learning.group), learning)
+    return _behind(descriptors, rows.labelled(learning.target, learning.group), learning)
 
 
 def _model(learning: Learning, descriptor: Any = None) -> Any:
@@ -94,14 +97,15 @@ def _model(learning: Learning, descriptor: Any = None) -> Any:
     return gv.OpenSetClassifier(model, random_state=learning.seed) if learning.novelty else model
 
 
-def _behind(descriptor: Any, rows: Examples, learning: Learning) -> TrainingData:
+def _behind(descriptors: list[Any], rows: Examples, learning: Learning) -> TrainingData:
     """Behind a descriptor the features come as a bare array, so the model keeps no names."""
+    descriptor = side_by_side([one.unsettled() for one in descriptors])
     bare = replace(rows, samples=np.asarray(rows.samples))
     return TrainingData(bare, _model(learning), lambda fitted: make_pipeline(descriptor, fitted))
 
 
 def _from_painted_scans(
-    scans: Examples, descriptor: Any, patches: Patches, learning: Learning
+    scans: Examples, descriptors: list[Any], sizes: tuple[Any, ...], learning: Learning
 ) -> TrainingData:
     has_classes = learning.target != "label" or "label" in map(str.casefold, scans.columns)
     scans = replace(scans, are_patches=True)
@@ -112,13 +116,13 @@ def _from_painted_scans(
             scans, grouping=scans.grouped(learning.group, scans.columns, [""] * len(scans.names))
         )
     segmenter = gv.Segmenter(
-        _model(learning, descriptor), *patches.sizes(), random_state=learning.seed
+        _model(learning, side_by_side(descriptors)), *sizes, random_state=learning.seed
     )
     training = segmenter.training_set_of(scans)
     _announce(
         replace(training.examples, columns=scans.columns),
         "patch",
-        _features_of(descriptor.settled(scans.samples)),
+        _features_of([descriptor.settled(scans.samples) for descriptor in descriptors]),
         learning,
     )
     return TrainingData(
@@ -129,17 +133,18 @@ def _from_painted_scans(
 def _from_table(table: FeatureTable, learning: Learning, as_they_are: bool) -> TrainingData:
     sources.require_complete(table.examples)
     rows = table.examples.labelled(learning.target, learning.group)
-    origin, descriptor = compatibility.origin_of_table(table, as_they_are), table.descriptor()
+    origin, descriptors = compatibility.origin_of_table(table, as_they_are), table.descriptors()
     first = origin["extractions"][0]
     patch = (first["settings"] or {}).get("patch")
     cut_to_masks = bool(patch) and any(table.extractions[0].masked or ())
-    if descriptor and not cut_to_masks:
-        descriptor.voxel_size_, descriptor.masked_ = first["voxel_size"], first["masked"]
-        descriptor.resample = (
-            None if as_they_are and descriptor.resample == "auto" else descriptor.resample
-        )
-        _announce(rows, "sample", _features_of(descriptor, rows.samples.shape[1]), learning)
-        data = _behind(descriptor, rows, learning)
+    if descriptors and not cut_to_masks:
+        for descriptor in descriptors:
+            vars(descriptor).pop("patches_", None)
+            descriptor.voxel_size_, descriptor.masked_ = first["voxel_size"], first["masked"]
+            if as_they_are and descriptor.resample == "auto":
+                descriptor.resample = None
+        _announce(rows, "sample", _features_of(descriptors, rows.samples.shape[1]), learning)
+        data = _behind(descriptors, rows, learning)
         return (
             replace(data, completed=lambda f: _segmenter(data.completed(f), patch, rows))
             if patch
@@ -175,18 +180,25 @@ def _why_no_scans(table: FeatureTable, cut_to_masks: bool) -> str:
         return "they are merged from several tables"
     if not table.extractions[0].settings:
         return "it does not say how it was made. --settings names the table that it came from"
-    return "they are not the columns of one descriptor that learns nothing"
+    return "they are not the columns of descriptors that learn nothing"
 
 
-def _features_of(descriptor: Any, count: int | None = None) -> str:
-    if count is None and not descriptor.learns and descriptor.columns(0):
-        count = len(descriptor.columns(0))
-    shown = descriptor.unsettled().set_params(backend="auto", max_memory=None)
-    sizes = descriptor.remembered_voxel_size() or descriptor.preprocessing().resampling
-    sizes = getattr(sizes, "sizes", sizes)
-    size = f"a voxel size of {spelled(sizes)} mm" if sizes else "each scan's own voxel size"
+def _features_of(descriptors: list[Any], count: int | None = None) -> str:
+    if count is None and not any(one.learns or not one.columns(0) for one in descriptors):
+        count = len(columns_of(descriptors, 0))
     features = counted(count, "feature") if count else "the features"
-    return f"{features} of {' '.join(repr(shown).split())}, at {size}"
+    return f"{features} of {' and '.join(map(_with_its_voxel_size, descriptors))}"
+
+
+def _with_its_voxel_size(descriptor: Any) -> str:
+    shown = descriptor.unsettled().set_params(backend="auto", max_memory=None)
+    resampling = descriptor.preprocessing().resampling
+    size = (
+        f"a voxel size of {spelled(resampling.sizes)} mm"
+        if resampling
+        else "each scan's own voxel size"
+    )
+    return f"{' '.join(repr(shown).split())}, at {size}"
 
 
 def _announce(examples: Examples, unit: str, features: str, learning: Learning) -> None:

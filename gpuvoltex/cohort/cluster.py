@@ -108,14 +108,14 @@ def backend_of(client: Any, requested: str) -> str:
 
 
 def _describe(
-    jobs: Sequence[Job], recipe: Recipe, patching: Patching | None, version: str
+    jobs: Sequence[Job], recipes: Sequence[Recipe], patching: Patching | None, version: str
 ) -> list[list[Row]]:
     _require_version(version, gpuvoltex.__version__, "a worker that joined later")
-    return list(map(list, rows_of(jobs, recipe, patching)))
+    return list(map(list, rows_of(jobs, recipes, patching)))
 
 
 def rows_on(
-    client: Any, jobs: Sequence[Job], recipe: Recipe, patching: Patching | None
+    client: Any, jobs: Sequence[Job], recipes: Sequence[Recipe], patching: Patching | None
 ) -> Iterator[tuple[int, list[Row]]]:
     """Each job's number and rows, as they finish."""
     distributed = _distributed()
@@ -137,7 +137,7 @@ def rows_on(
                 future = client.submit(
                     _describe,
                     _Opaque(jobs[n] for n in numbers),
-                    recipe,
+                    recipes,
                     patching,
                     gpuvoltex.__version__,
                     pure=False,

@@ -27,8 +27,9 @@ from gpuvoltex.core.cautions import Cautions, listed
 from gpuvoltex.core.errors import BackendError, TextureWarning
 from gpuvoltex.core.progress import tracked
 from gpuvoltex.descriptors import settings as stored_settings
-from gpuvoltex.descriptors.recipes import Recipe, recipe_of
+from gpuvoltex.descriptors.recipes import Recipe
 from gpuvoltex.descriptors.settings import Settings
+from gpuvoltex.descriptors.unions import columns_of, recipes_of
 from gpuvoltex.regions.patches import Patching
 from gpuvoltex.regions.spacing import mixed_spacings
 
@@ -64,7 +65,9 @@ def extract(
     ----------
     source : path, `Volume`, or a sequence of them
         A path is a volume, a folder to search, or a CSV or Excel manifest with a ``path`` column.
-    descriptor : a descriptor, or its name on the command line
+    descriptor : a descriptor, its name on the command line, or a list of these
+        Several share the reading, and any preprocessing that they have in common. Their columns
+        stand side by side, as in the `FeatureUnion` that `load_settings` gives for them.
     out : path, optional
         A ``.csv`` or ``.parquet`` file. Rows are checkpointed beside it, and the same call then
         does only what is missing, failed or changed.
@@ -88,19 +91,50 @@ def extract(
     -------
     pandas.DataFrame, with its provenance in ``attrs["gpuvoltex"]``.
     """
-    recipe = copy.copy(recipe_of(descriptor))
-    recipe.max_memory = recipe.max_memory if max_memory is None else max_memory
+    recipes = list(map(copy.copy, recipes_of(descriptor)))
+    if max_memory is not None:
+        _set_all(recipes, max_memory=max_memory)
     options = {"mask": mask, "mask_label": mask_label, "channel": channel, "time": time}
     options |= {"dataset": dataset, "axes": axes, "resample_mask": resample_mask}
-    patching = Patching.checked(patch, step)
+    patching = patching_for(recipes, patch, step)
     run = Run(
         None if out is None else Path(out), overwrite, common_range, client, progress, patching
     )
-    with run.of(cohort_of(source, options), recipe) as result:
+    with run.of(cohort_of(source, options), recipes) as result:
         failures = [f"{len(result.failures):,} failed: {listed(result.failures, 3)}"]
         for message in (*result.cautions, *failures * bool(result.failures)):
             warnings.warn(message, TextureWarning, stacklevel=2)
         return result.table.to_frame()
+
+
+def patching_for(recipes: Sequence[Recipe], patch: Any, step: Any) -> Patching | None:
+    """The patches that are asked for, or else those that came with loaded settings."""
+    loaded = {} if patch is not None else getattr(recipes[0], "patches_", {})
+    return Patching.checked(
+        loaded.get("patch", patch), loaded.get("step") if step is None else step
+    )
+
+
+def _set_all(recipes: Sequence[Recipe], **settings: Any) -> None:
+    for recipe in recipes:
+        vars(recipe).update(settings)
+
+
+def _agreed(recipes: Sequence[Recipe], name: str) -> Any:
+    """A setting of the whole run: the one value that is not its default, if there is one."""
+    default = getattr(Recipe, name)
+    given = list(dict.fromkeys(v for r in recipes if (v := getattr(r, name)) != default))
+    if len(given) > 1:
+        raise ValueError(f"the descriptors of one table must agree on {name}, not {listed(given)}")
+    return given[0] if given else default
+
+
+def _require_one_preprocessing(recipes: Sequence[Recipe], option: str) -> None:
+    if len({recipe.preprocessing() for recipe in recipes}) > 1:
+        raise ValueError(
+            f"with {option}, all descriptors must resample, round and resegment alike; extract"
+            " them one at a time"
+        )
 
 
 @dataclass(frozen=True)
@@ -123,96 +157,103 @@ class Run:
     patching: Patching | None = None
 
     @contextmanager
-    def of(self, cohort: Cohort, recipe: Recipe) -> Iterator[Result]:
+    def of(self, cohort: Cohort, recipes: Sequence[Recipe]) -> Iterator[Result]:
         """Do the work and write the output. The table can be read until the block ends."""
-        recipe, jobs = copy.copy(recipe), cohort.jobs
-        wanted, requested = self._checked_range(recipe), recipe.backend
-        _refuse_clashes(cohort.columns(), recipe, self.patching)
+        recipes, jobs = list(map(copy.copy, recipes)), cohort.jobs
+        wanted, requested = self._checked_range(recipes), _agreed(recipes, "backend")
+        _set_all(recipes, max_memory=_agreed(recipes, "max_memory"))
+        for recipe in recipes:
+            recipe.check()
+        if self.patching:
+            _require_one_preprocessing(recipes, "patch")
+        _refuse_clashes(cohort.columns(), recipes, self.patching)
         output = Output(self.out, cohort) if self.out else None
         if self.client:
-            recipe.backend = cluster.backend_of(self.client, recipe.backend)
+            backend = cluster.backend_of(self.client, requested)
         else:
             if any(job.files() for job in jobs):
                 readers.start_one()
-            recipe.backend = recipe.plan().backend.name
-        settings, cautions = self._settings(recipe, wanted), list(cohort.cautions)
+            backend = backends.select(requested, recipes[0].max_memory).name
+        _set_all(recipes, backend=backend)
+        settings, cautions = self._settings(recipes, wanted), list(cohort.cautions)
 
         with closing(Checkpoint(output.checkpoint_path if output else None)) as checkpoint:
             if output:
                 earlier = None if self.overwrite else output.earlier_settings(checkpoint)
-                cautions += _go_on_with_old_defaults(earlier, settings, recipe)
+                cautions += _go_on_with_old_defaults(earlier, settings, recipes)
                 output.claim(
-                    checkpoint, settings, self.overwrite, partial(self._rows_of, recipe, output)
+                    checkpoint, settings, self.overwrite, partial(self._rows_of, recipes, output)
                 )
             try:
-                reused = self._describe(checkpoint, jobs, recipe, wanted)
+                reused = self._describe(checkpoint, jobs, recipes, wanted)
             except BackendError as failure:  # All is done again, so that no table mixes the two.
-                recipe.backend = backends.fallback(failure, requested, None).name
-                settings["backend"] = recipe.backend
+                settings["backend"] = backends.fallback(failure, requested, None).name
+                _set_all(recipes, backend=settings["backend"])
                 checkpoint.set_settings(settings)
-                reused = self._describe(checkpoint, jobs, recipe, wanted)
+                reused = self._describe(checkpoint, jobs, recipes, wanted)
             if kept := [job.name for job in reused if job.is_unreachable]:
                 cautions.append(f"{listed(kept)} cannot be reached; their finished rows are kept")
             provenance = {
                 "format_version": stored_settings.FORMAT_VERSION,
                 "version": gpuvoltex.__version__,
                 "settings": settings,
-                "value_range": recipe.plain("value_range", recipe.value_range),
+                "value_range": _value_range(recipes),
                 "inputs": cohort.digest() if output else None,
             }
-            result = _result(cohort, recipe, checkpoint, provenance, len(reused), cautions)
+            result = _result(cohort, recipes, checkpoint, provenance, len(reused), cautions)
             if output:
                 output.write(result.table, checkpoint)
             yield result
 
-    def _settings(self, recipe: Recipe, wanted: tuple[float, float] | None) -> Settings:
-        settings = {**stored_settings.settings_of(recipe), "backend": recipe.backend}
+    def _settings(self, recipes: Sequence[Recipe], wanted: tuple[float, float] | None) -> Settings:
+        settings = {**stored_settings.settings_of(recipes), "backend": recipes[0].backend}
         settings["common_range"] = wanted and list(wanted)
         if self.patching:
             settings |= {"patch": list(self.patching.size), "step": list(self.patching.step)}
-        if sizes := recipe.remembered_voxel_size():
-            settings["voxel_size"] = list(sizes)
         return settings
 
-    def _rows_of(self, recipe: Recipe, output: Output, job: Job) -> list[NDArray[np.float64]]:
+    def _rows_of(
+        self, recipes: Sequence[Recipe], output: Output, job: Job
+    ) -> list[NDArray[np.float64]]:
         """The job's first finished row, on the grey scale of the table that is there."""
-        recipe = copy.copy(recipe)
-        recipe.value_range = (provenance_of(output.path) or {}).get("value_range")
-        rows = chain.from_iterable(rows_of([job], recipe, self.patching))
+        recipes = list(map(copy.copy, recipes))
+        if self.common_range:
+            _set_all(recipes, value_range=(provenance_of(output.path) or {}).get("value_range"))
+        rows = chain.from_iterable(rows_of([job], recipes, self.patching))
         return list(islice((row.features for row in rows if row.voxels), 1))
 
-    def _checked_range(self, recipe: Recipe) -> tuple[float, float] | None:
+    def _checked_range(self, recipes: Sequence[Recipe]) -> tuple[float, float] | None:
         if self.common_range is None:
             return None
-        if recipe.value_range is not None or recipe.percentiles is not None:
+        if any(r.value_range is not None or r.percentiles is not None for r in recipes):
             raise ValueError(
                 "common_range sets the grey scale, so leave out value_range and percentiles"
             )
+        _require_one_preprocessing(recipes, "common_range")
         return common_range.checked(self.common_range)
 
     def _describe(
         self,
         checkpoint: Checkpoint,
         jobs: list[Job],
-        recipe: Recipe,
+        recipes: Sequence[Recipe],
         wanted: tuple[float, float] | None,
     ) -> list[Job]:
-        """Set the recipe's common range if one is wanted, and then `_fill`."""
+        """Set the recipes' common range if one is wanted, and then `_fill`."""
         if wanted:
-            recipe.value_range = None
-            sketch = common_range.sketching(recipe, wanted)
+            _set_all(recipes, value_range=None)
+            sketch = common_range.sketching(recipes[0], wanted)
             sketched = {f"range of {job.key()}": job for job in jobs}
-            replace(self, patching=None)._fill(checkpoint, sketched, sketch, "Finding the range")
+            replace(self, patching=None)._fill(checkpoint, sketched, [sketch], "Finding the range")
             sketches = (row for job in jobs for row in checkpoint.rows(f"range of {job.key()}"))
-            recipe.value_range = common_range.percentiles_of_cohort(sketches, wanted)
-        return self._fill(checkpoint, {job.key(): job for job in jobs}, recipe, "Extracting")
+            _set_all(recipes, value_range=common_range.percentiles_of_cohort(sketches, wanted))
+        return self._fill(checkpoint, {job.key(): job for job in jobs}, recipes, "Extracting")
 
     def _fill(
-        self, checkpoint: Checkpoint, jobs: dict[str, Job], recipe: Recipe, title: str
+        self, checkpoint: Checkpoint, jobs: dict[str, Job], recipes: Sequence[Recipe], title: str
     ) -> list[Job]:
         """Compute what the checkpoint lacks, and return the jobs that it did not."""
-        value_range = recipe.plain("value_range", recipe.value_range)
-        method = f"{gpuvoltex.__version__} {recipe.backend} {value_range} "
+        method = f"{gpuvoltex.__version__} {recipes[0].backend} {_value_range(recipes)} "
         due: dict[str, str] = {}
         reused: list[Job] = []
         lost: list[Job] = []
@@ -231,9 +272,9 @@ class Run:
             raise unreachable(self.out, [job.name for job in lost])
         keys, todo = list(due), [jobs[key] for key in due]
         done: Iterable[tuple[int, Iterable[Row]]] = (
-            cluster.rows_on(self.client, todo, recipe, self.patching)
+            cluster.rows_on(self.client, todo, recipes, self.patching)
             if self.client
-            else enumerate(rows_of(todo, recipe, self.patching))
+            else enumerate(rows_of(todo, recipes, self.patching))
         )
         for number, rows in tracked(done, len(todo), title, self.progress):
             of_one_scan = tracked(rows, None, title, self.progress and len(todo) == 1)
@@ -242,24 +283,32 @@ class Run:
         return reused
 
 
+def _value_range(recipes: Sequence[Recipe]) -> Any:
+    """The one that they all have, if they do."""
+    first, *others = (recipe.plain("value_range", recipe.value_range) for recipe in recipes)
+    return first if all(other == first for other in others) else None
+
+
 def _go_on_with_old_defaults(
-    earlier: Settings | None, settings: Settings, recipe: Recipe
+    earlier: Settings | None, settings: Settings, recipes: Sequence[Recipe]
 ) -> list[str]:
     """The command that began a table under other defaults finishes it under them, and says so."""
-    if not earlier or "defaults_of" not in earlier:
+    if not earlier or "defaults_of" not in earlier or len(recipes) > 1:
         return []
     changes = {
         n: old for n, old in stored_settings.old_defaults(settings).items() if earlier.get(n) == old
     }
     settings |= {**changes, "defaults_of": earlier["defaults_of"]}
-    vars(recipe).update(changes)
+    _set_all(recipes, **changes)
     spelled = ", ".join(f"{name}={value}" for name, value in changes.items())
     caution = f"the table was begun by {earlier['defaults_of']}, so it keeps its stored settings"
     return [f"{caution}: {spelled}"] if changes else []
 
 
-def _refuse_clashes(carried: list[str], recipe: Recipe, patching: Patching | None) -> None:
-    features = recipe.columns(_DEEPEST if len(carried) > 1 else 1)
+def _refuse_clashes(
+    carried: list[str], recipes: Sequence[Recipe], patching: Patching | None
+) -> None:
+    features = columns_of(recipes, _DEEPEST if len(carried) > 1 else 1)
     ours = {
         name.casefold() for name in (*OWN_COLUMNS, *(PATCH_COLUMNS if patching else ()), *features)
     }
@@ -271,7 +320,7 @@ def _refuse_clashes(carried: list[str], recipe: Recipe, patching: Patching | Non
 
 def _result(
     cohort: Cohort,
-    recipe: Recipe,
+    recipes: Sequence[Recipe],
     checkpoint: Checkpoint,
     provenance: dict[str, Any],
     reused: int,
@@ -279,8 +328,9 @@ def _result(
 ) -> Result:
     keys = [job.key() for job in cohort.jobs]
     read = (row for key in keys for row in checkpoint.rows(key) if row.voxels)
-    depth = recipe.fixed_depth() or next((row.depth for row in read), 0)
-    features = recipe.columns(depth)
+    fixed = filter(None, (recipe.fixed_depth() for recipe in recipes))
+    depth = next(chain(fixed, (row.depth for row in read)), 0)
+    features = columns_of(recipes, depth)
 
     def rows() -> Iterator[tuple[Job, Row]]:
         for job, key in zip(cohort.jobs, keys, strict=True):
@@ -303,7 +353,8 @@ def _result(
         for caution in [row.status] if row.voxels == 0 else row.cautions:
             of_rows.add(name, caution)
     cautions = cautions + of_rows.messages()
-    if not recipe.remembered_voxel_size() and (mixed := mixed_spacings(spacings)):
+    at_own_size = not all(recipe.remembered_voxel_size() for recipe in recipes)
+    if at_own_size and (mixed := mixed_spacings(spacings)):
         cautions.append(mixed)
     carried = cohort.columns()
     has_patient_ids &= "patient_id" not in map(str.casefold, carried)

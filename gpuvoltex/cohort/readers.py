@@ -25,19 +25,19 @@ from gpuvoltex.core.volume import Volume
 from gpuvoltex.regions.cutting import Region
 from gpuvoltex.regions.patches import Scan
 
-Preparer = Callable[[Volume, str], Iterable[Region] | Scan]
+Preparer = Callable[[Volume, str], list[Iterable[Region]] | Scan]
 
 
 @dataclass
 class LoadedInput:
-    regions: Iterable[Region] | Scan
-    """A scan is for patches."""
+    regions: list[Iterable[Region]] | Scan | SampleError
+    """Each descriptor's regions, the scan to take patches of, or the reason why there are none."""
     cautions: list[str] = field(default_factory=list)
     patient_id: str | None = None
 
 
 def _failed(job: Job, cause: str) -> LoadedInput:
-    return LoadedInput([(None, SampleError(job.name, cause))])
+    return LoadedInput(SampleError(job.name, cause))
 
 
 def _read(job: Job, prepare: Preparer, max_memory: int | str | None) -> LoadedInput:
@@ -45,7 +45,7 @@ def _read(job: Job, prepare: Preparer, max_memory: int | str | None) -> LoadedIn
         volume = job.load(max_memory)
         return LoadedInput(prepare(volume, job.name), patient_id=volume.patient_id)
     except EmptyRegion as empty:
-        return LoadedInput([(None, empty)])
+        return LoadedInput(empty)
     except SampleError as error:
         about_mask = error.sample == str(job.options.get("mask"))
         return _failed(job, f"mask {error}" if about_mask else error.cause)

@@ -12,6 +12,7 @@ from gpuvoltex.core.errors import EmptyRegion, SampleError
 from gpuvoltex.core.labels import encoded
 from gpuvoltex.core.pattern_bins import MAX_PATTERN_BINS, PatternBins
 from gpuvoltex.descriptors.base import Descriptor
+from gpuvoltex.descriptors.docstrings import documented
 from gpuvoltex.descriptors.inputs import items_of, samples_of
 from gpuvoltex.descriptors.recipes import DominantRecipe, LearnedPatternsRecipe, TreeRecipe
 from gpuvoltex.features.family import Family
@@ -60,31 +61,34 @@ class _Learned(LearnedPatternsRecipe, Descriptor):
         return tags
 
 
+@documented
 class TreeLBP3D(TreeRecipe, _Learned):
-    """The share of a region's 26-bit patterns in each leaf of a tree learned from the classes.
+    """A histogram of 3-D local binary patterns, in bins that are learned from the classes.
+
+    A voxel's 26-bit code says which of its neighbours are at least as bright as it is. `fit` grows
+    a decision tree on those bits for each radius, and a column is the share of the region's codes
+    in one leaf [1]_. Codes compare the values as given, so it takes no grey scale.
 
     Parameters
     ----------
-    radii : sequence of int, default (1,)
-        Each gets its own tree.
-    invariant : bool, default False
-        Take each code's least rotation, so that the cube's 24 rotations give one histogram.
-    max_leaves : int, default 256, at most 4,096
-    min_share : float, default 0.001
-        A node with a smaller share of the sampled codes is a leaf.
-    min_gain : float, default 0
-        So is a node whose best bit tells fewer bits than this about the class. In a symmetric
-        texture no single bit tells anything, so even a small threshold can stop at the root.
-    n_codes : int, default 2,000,000
-        How many codes to sample, in equal parts from each volume. This bounds the memory.
-    random_state : int, RandomState or None, default 0
-    resample, and all that follow it
-        As for `GLCM3D`. Codes compare the values as given, so there is no grey scale to set.
+    {parameters}
 
     Attributes
     ----------
-    words_ : list of uint32 arrays of shape (leaves, 2)
-        For each radius and leaf, the bits that its path tests, and their values.
+    {attributes}
+    words_ : list of uint32 arrays of shape (bins, 2)
+        For each radius and column, the bits of a code that are tested, and their values.
+
+    References
+    ----------
+    .. [1] Bhatia, Kale and Peng, Proceedings of SPIE 10949, 2019.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> volumes = np.random.default_rng(0).random((2, 12, 12, 12))
+    >>> TreeLBP3D(max_leaves=8).fit_transform(volumes, ["a", "b"]).shape
+    (2, 8)
     """
 
     def fit(self, X: Any, y: Any = None) -> Self:
@@ -100,14 +104,34 @@ class TreeLBP3D(TreeRecipe, _Learned):
         return self._keep([tree_bins(codes, labels[owners], *limits) for codes, owners in sampled])
 
 
+@documented
 class DominantLBP3D(DominantRecipe, _Learned):
-    """The share of a region's voxels that have each of the training set's commonest patterns.
+    """A histogram of the 3-D local binary patterns that are commonest in the training set.
+
+    A voxel's 26-bit code says which of its neighbours are at least as bright as it is. A column is
+    the share of the region's voxels that have one of the codes that `fit` found most often [1]_.
+    Codes compare the values as given, so it takes no grey scale.
 
     Parameters
     ----------
-    n_patterns : int, default 256, at most 4,096
-    radii, invariant, n_codes, random_state, and the rest
-        As for `TreeLBP3D`.
+    {parameters}
+
+    Attributes
+    ----------
+    {attributes}
+    words_ : list of uint32 arrays of shape (bins, 2)
+        For each radius and column, the bits of a code that are tested, and their values.
+
+    References
+    ----------
+    .. [1] Bhatia, Kale and Peng, Proceedings of SPIE 10949, 2019.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> volumes = np.random.default_rng(0).random((2, 12, 12, 12))
+    >>> DominantLBP3D(n_patterns=8).fit_transform(volumes).shape
+    (2, 8)
     """
 
     def fit(self, X: Any, y: Any = None) -> Self:

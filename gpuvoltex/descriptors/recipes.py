@@ -13,7 +13,6 @@ from typing import Any
 import numpy as np
 
 from gpuvoltex.core.checks import (
-    choice,
     choices,
     one_or_more,
     real_number,
@@ -75,9 +74,11 @@ class Recipe:
     def columns(self, depth: int) -> list[str]:
         return [name for family in self.parts() for name in family.columns(depth)]
 
-    def makes(self, columns: Sequence[str]) -> bool:
-        """Whether these are its columns, for volumes of some depth."""
-        return self.columns(len(columns) // len(self.columns(1))) == list(columns)
+    def check(self) -> None:
+        """Refuse a wrong setting, without choosing a backend."""
+        self.preprocessing()
+        GreyScale.checked(self.value_range, self.percentiles)
+        self.parts()
 
     def clips_strays(self) -> bool:
         """Whether its default grey scale leaves out strays."""
@@ -242,6 +243,10 @@ class LearnedPatternsRecipe(Recipe):
             )
         return whole_numbers("radii", self.radii)
 
+    def check(self) -> None:
+        self.preprocessing()
+        self.checked_radii()
+
     def _learned(self) -> list[Any]:
         if not hasattr(self, "words_"):
             raise ValueError(
@@ -309,16 +314,6 @@ RECIPES: dict[str, type[Recipe]] = {
     "tree": TreeRecipe,
     "dominant": DominantRecipe,
 }
-
-
-def recipe_of(descriptor: Any) -> Recipe:
-    if isinstance(descriptor, str):
-        return RECIPES[choice("descriptor", descriptor, RECIPES)]()
-    if not isinstance(descriptor, Recipe):
-        raise TypeError(
-            f"expected a descriptor such as gpuvoltex.FusedTexture(), not {descriptor!r}"
-        )
-    return descriptor
 
 
 def name_of(recipe: Recipe) -> str:

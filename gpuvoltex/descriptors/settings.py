@@ -1,19 +1,77 @@
 """A descriptor's settings as tables and models store them, and those of earlier formats."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from gpuvoltex.descriptors.recipes import RECIPES, Recipe, name_of
+from gpuvoltex.descriptors.unions import numbered
 
 FORMAT_VERSION = 2
 Settings = dict[str, Any]
 
 _RUN_ONLY = ("backend", "common_range", "defaults_of")
+_PATCHES = ("patch", "step")
 
 
-def settings_of(recipe: Recipe) -> Settings:
-    return {"descriptor": name_of(recipe), **recipe.settings()}
+def settings_of(recipes: Sequence[Recipe]) -> Settings:
+    members = [{"descriptor": name_of(recipe), **recipe.settings()} for recipe in recipes]
+    for member, recipe in zip(members, recipes, strict=True):
+        if sizes := recipe.remembered_voxel_size():
+            member["voxel_size"] = list(sizes)
+    return joined(members)
+
+
+def joined(members: Sequence[Settings]) -> Settings:
+    """The settings of several descriptors go under their names, as in "ibsi.levels"."""
+    if len(members) == 1:
+        return dict(members[0])
+    kinds = [member["descriptor"] for member in members]
+    settings = {"descriptor": ",".join(kinds)}
+    for name, member in zip(numbered(kinds), members, strict=True):
+        settings |= {f"{name}.{key}": member[key] for key in member if key != "descriptor"}
+    return settings
+
+
+def split(settings: Mapping[str, Any]) -> list[Settings]:
+    """Each descriptor's own, without those of the run."""
+    kinds = settings["descriptor"].split(",")
+    if len(kinds) == 1:
+        return [{key: settings[key] for key in settings if key not in (*_RUN_ONLY, *_PATCHES)}]
+    members = {
+        name: {"descriptor": kind} for name, kind in zip(numbered(kinds), kinds, strict=True)
+    }
+    for key, value in settings.items():
+        name, _, own = key.partition(".")
+        if name in members:
+            members[name][own] = value
+    return list(members.values())
+
+
+def recipes_from(settings: Mapping[str, Any], kinds: Mapping[str, Any]) -> list[Any]:
+    """Make the descriptors again, of these classes."""
+    recipes = []
+    for member in split(settings):
+        name, sizes = member.pop("descriptor"), member.pop("voxel_size", None)
+        if name not in kinds:
+            raise ValueError(f"{name} is not one of gpuvoltex's descriptors")
+        if "words" in member:
+            raise ValueError(f"they lack the patterns that {name} had learned; give its model")
+        defaults = default_settings(name)
+        changed = {
+            k: value for k, value in member.items() if k not in defaults or value != defaults[k]
+        }
+        recipes.append(kinds[name](**changed))
+        if sizes:
+            recipes[-1].voxel_size_ = tuple(sizes)
+    return with_patches(recipes, settings)
+
+
+def with_patches(recipes: list[Any], settings: Mapping[str, Any]) -> list[Any]:
+    """Note on the first, as `patches_`, the patches that `extract` is to take unless told."""
+    if patches := {name: settings[name] for name in _PATCHES if name in settings}:
+        recipes[0].patches_ = patches
+    return recipes
 
 
 def old_defaults(settings: Mapping[str, Any]) -> Settings:
@@ -39,21 +97,34 @@ def from_format_1(settings: Mapping[str, Any]) -> Settings:
 
 def deciding(provenance: Mapping[str, Any]) -> Settings:
     """Those of a table's settings that decide its values, with the range that was used."""
-    settings = {**provenance["settings"], "value_range": provenance["value_range"]}
+    settings = dict(provenance["settings"])
+    if settings.get("common_range"):
+        settings |= {
+            key: provenance["value_range"] for key in settings if key.endswith("value_range")
+        }
     return {name: value for name, value in settings.items() if name not in _RUN_ONLY}
 
 
 def in_effect(settings: Mapping[str, Any]) -> Settings:
     """Less what changes no value, and less the voxel size, which each row gives."""
-    unused = settings.get("value_range") or (
-        settings.get("descriptor") == "ibsi" and settings.get("percentiles") == [0, 100]
-    )
-    dropped = {"voxel_size", "patch", "step", *["percentiles"] * bool(unused)}
-    return {name: value for name, value in settings.items() if name not in dropped}
+    members = split(settings) if settings else []
+    for member in members:
+        member.pop("voxel_size", None)
+        extremes = member["descriptor"] == "ibsi" and member.get("percentiles") == [0, 100]
+        if member.get("value_range") or extremes:
+            member.pop("percentiles", None)
+    return joined(members)
 
 
 def default_settings(descriptor: str) -> Settings:
-    return Recipe.settings(RECIPES[descriptor]()) if descriptor in RECIPES else {}
+    """Of one descriptor, or of several whose names have commas between them."""
+    members = [
+        {"descriptor": kind, **(Recipe.settings(RECIPES[kind]()) if kind in RECIPES else {})}
+        for kind in descriptor.split(",")
+    ]
+    defaults = joined([{k: v for k, v in m.items() if k != "random_state"} for m in members])
+    del defaults["descriptor"]
+    return defaults
 
 
 def as_cell(settings: Mapping[str, Any]) -> str:
@@ -73,7 +144,6 @@ def from_cell(cell: str) -> Settings:
         raise ValueError(f"its extraction_settings were changed, to {cell!r}") from None
     if version > FORMAT_VERSION:
         raise ValueError("a newer gpuvoltex wrote it; upgrade to read it")
-    defaults.pop("random_state", None)
     return {**defaults, **changed}
 
 

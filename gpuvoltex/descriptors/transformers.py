@@ -6,6 +6,7 @@ from sklearn.exceptions import NotFittedError
 
 from gpuvoltex.core.errors import SampleError
 from gpuvoltex.descriptors.base import Descriptor
+from gpuvoltex.descriptors.docstrings import documented
 from gpuvoltex.descriptors.inputs import items_of, samples_of
 from gpuvoltex.descriptors.recipes import (
     ElbpRecipe,
@@ -17,35 +18,27 @@ from gpuvoltex.descriptors.recipes import (
 )
 
 
+@documented
 class GLCM3D(GlcmRecipe, Descriptor):
-    """Haralick's 14 measures at each distance, as the mean over 13 directions: 28 values.
+    """Haralick's 14 measures of the grey level co-occurrence matrix (GLCM): 28 values.
+
+    The matrix counts how often two grey levels lie a given step apart in the region. Each measure
+    [1]_ is taken in 13 directions and averaged, at each distance [2]_.
 
     Parameters
     ----------
-    levels : int, default 32, at most 1,024
-    bin_width : float, optional
-        Bins of this width, in place of `levels`.
-    distances : sequence of int, default (1, 2)
-    planes : sequence of {"xy", "xz", "yz"}, default all
-        With fewer, only directions within them count. ``("xy",)`` gives the 2-D GLCM.
-    value_range, percentiles : (low, high), optional
-        The grey scale: one for all samples, or by each region's percentiles. Without either it
-        runs between each region's extremes, less any strays such as hot pixels.
-    resample : "auto", None, float or (z, y, x), default "auto"
-        Bring each volume to this voxel size in millimetres first; None keeps an axis, or all three.
-        "auto" is the size of the samples that `fit` saw, by cubic splines; before that, None.
-    interpolation : {"linear", "cubic"}
-    round_values : bool, default False
-        Then round to whole numbers, as suits Hounsfield units.
-    resegment : (low, high), optional
-        Then keep only the region's voxels with such values; None leaves an end open. Without a
-        `value_range`, bins of `bin_width` start at `low`.
-    outliers : float, optional
-        Then keep only those within this many standard deviations of their mean.
-    backend : {"auto", "numpy", "cuda"}
-    output : {"numpy", "cupy"}
-    max_memory : int or str such as "4GB", default half of the machine's
-        Larger volumes are streamed, with the same result.
+    {parameters}
+
+    Attributes
+    ----------
+    {attributes}
+
+    References
+    ----------
+    .. [1] Haralick, Shanmugam and Dinstein, "Textural Features for Image Classification", IEEE
+       Transactions on Systems, Man, and Cybernetics 3, 1973.
+    .. [2] Barburiceanu, Terebes and Meza, "3D Texture Feature Extraction and Classification Using
+       GLCM and LBP-Based Descriptors", Applied Sciences 11, 2332, 2021.
 
     Examples
     --------
@@ -57,38 +50,87 @@ class GLCM3D(GlcmRecipe, Descriptor):
     """
 
 
+@documented
 class IGLCM3D(IglcmRecipe, Descriptor):
-    """Measures of the matrices of intensity and of the gradient's size and angles: 80 values.
+    """The improved GLCM: co-occurrences of intensity and of the gradient, 80 values.
 
-    Each is pooled over the directions into a mean and a standard deviation. The parameters are
-    those of `GLCM3D`; the gradient has `levels` levels even with `bin_width`.
-    """
-
-
-class BM3DELBP3D(ElbpRecipe, Descriptor):
-    """Extended local binary patterns of the denoised slices of three planes: 120 values.
+    Beside the grey levels' matrix it has those of the gradient's magnitude, azimuth and elevation
+    [1]_. Each measure is given as its mean and its standard deviation over 13 directions. The
+    gradient always has `levels` levels, even with `bin_width`.
 
     Parameters
     ----------
-    noise_sigma : "auto" or float, default "auto"
-        The noise that BM3D removes, on a grey scale of 0 to 255; 0 skips denoising. "auto" is 18,
-        but 0 for segmented data.
-    radii : sequence of int, default (2, 4)
-    planes : sequence of {"xy", "xz", "yz"}, default all
-    joint : bool, default False
-        The joint histogram of 162 bins in place of its three marginals. With ``planes=("xy",)``
-        and ``radii=(2, 4, 6, 8)`` that is the 2-D BM3DELBP.
-    profile : {"default", "quality"}
-        Of the built-in BM3D.
-    denoiser : {"native", "reference"}
-        "reference" calls the `bm3d` package, on the CPU.
-    value_range, and all that follow it
-        As for `GLCM3D`.
+    {parameters}
+
+    Attributes
+    ----------
+    {attributes}
+
+    References
+    ----------
+    .. [1] Barburiceanu, Terebes and Meza, "3D Texture Feature Extraction and Classification Using
+       GLCM and LBP-Based Descriptors", Applied Sciences 11, 2332, 2021.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> volumes = np.random.default_rng(0).random((2, 12, 12, 12))
+    >>> IGLCM3D().transform(volumes).shape
+    (2, 80)
     """
 
 
+@documented
+class BM3DELBP3D(ElbpRecipe, Descriptor):
+    """Extended local binary patterns (ELBP) of denoised slices in three planes: 120 values.
+
+    Each slice is denoised by block matching and 3-D filtering (BM3D) [1]_. Each pixel is then coded
+    by its own value, by a ring of neighbours, and by the difference between two rings. The
+    features are the histograms of those codes [2]_. With ``planes=("xy",)``, ``joint=True`` and
+    ``radii=(2, 4, 6, 8)`` it is the 2-D BM3DELBP.
+
+    Parameters
+    ----------
+    {parameters}
+
+    Attributes
+    ----------
+    {attributes}
+
+    References
+    ----------
+    .. [1] Dabov, Foi, Katkovnik and Egiazarian, "Image Denoising by Sparse 3-D Transform-Domain
+       Collaborative Filtering", IEEE Transactions on Image Processing 16, 2007.
+    .. [2] Barburiceanu, Terebes and Meza, "3D Texture Feature Extraction and Classification Using
+       GLCM and LBP-Based Descriptors", Applied Sciences 11, 2332, 2021.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> volumes = np.random.default_rng(0).random((2, 12, 12, 12))
+    >>> BM3DELBP3D().transform(volumes).shape
+    (2, 120)
+    """
+
+
+@documented
 class FusedTexture(FusedRecipe, Descriptor):
-    """`BM3DELBP3D`, then `IGLCM3D`, with the parameters of both: 200 values.
+    """The columns of `BM3DELBP3D` followed by those of `IGLCM3D`: 200 values.
+
+    Local patterns and co-occurrences complement each other [1]_, so classify with this first.
+
+    Parameters
+    ----------
+    {parameters}
+
+    Attributes
+    ----------
+    {attributes}
+
+    References
+    ----------
+    .. [1] Barburiceanu, Terebes and Meza, "3D Texture Feature Extraction and Classification Using
+       GLCM and LBP-Based Descriptors", Applied Sciences 11, 2332, 2021.
 
     Examples
     --------
@@ -98,22 +140,25 @@ class FusedTexture(FusedRecipe, Descriptor):
     """
 
 
+@documented
 class IBSITexture(IbsiRecipe, Descriptor):
-    """The 3-D texture and first-order features of IBSI, with its tags as columns: 177 values.
+    """The 3-D texture and first-order features of radiomics' standard: 177 values.
 
-    They are those of Zwanenburg et al., "The Image Biomarker Standardization Initiative" (2020),
-    at distance 1. The region's bounding box must fit in memory.
+    They follow the Image Biomarker Standardisation Initiative (IBSI) [1]_, at distance 1, and the
+    columns are its tags. The region's bounding box must fit in memory.
 
     Parameters
     ----------
-    families : sequence of str, default all
-        Of "glcm", "glrlm", "glszm", "gldzm", "ngtdm", "ngldm", "stats" and "histogram".
-    aggregations : sequence of str, default ("avg", "comb")
-        Of "glcm" and "glrlm": the average over the directions, ``_3D_avg``; the values of their
-        merged matrix, ``_3D_comb``; and "dir" for each one's own, ``_3D_dir0`` to ``_3D_dir12``
-        in the order of `gpuvoltex.DIRECTIONS`.
-    levels, bin_width, value_range, and all that follow it
-        As for `GLCM3D`. "stats" takes the values themselves, and never clips them.
+    {parameters}
+
+    Attributes
+    ----------
+    {attributes}
+
+    References
+    ----------
+    .. [1] Zwanenburg et al., "The Image Biomarker Standardization Initiative", Radiology 295,
+       2020.
 
     Examples
     --------
@@ -126,16 +171,35 @@ class IBSITexture(IbsiRecipe, Descriptor):
     """
 
 
+@documented
 class LBP2D(LbpRecipe, Descriptor):
-    """A 9-bin histogram of plain local binary patterns for each xy slice: 576 values at 64³.
+    """A histogram of local binary patterns (LBP) for each xy slice: 9 values a slice.
 
-    All samples must have one depth, which `fit` or else the latest `transform` notes for the
-    columns' names. Its parameters are those of `GLCM3D` from `value_range` on.
+    A pixel's pattern says which of its eight neighbours are at least as bright as it is. This is
+    the baseline of [1]_. All samples must have one depth, which `fit` or else the latest
+    `transform` notes for the columns' names.
+
+    Parameters
+    ----------
+    {parameters}
 
     Attributes
     ----------
+    {attributes}
     depth_ : int
         The number of slices that `fit` saw.
+
+    References
+    ----------
+    .. [1] Barburiceanu, Terebes and Meza, "3D Texture Feature Extraction and Classification Using
+       GLCM and LBP-Based Descriptors", Applied Sciences 11, 2332, 2021.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> volumes = np.random.default_rng(0).random((2, 12, 12, 12))
+    >>> LBP2D().transform(volumes).shape
+    (2, 108)
     """
 
     def fit(self, X: Any, y: Any = None) -> Self:

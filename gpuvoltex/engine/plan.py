@@ -225,6 +225,7 @@ def _stack(samples: Sequence[Sample], backend: Backend) -> Stack:
         mask,
         roi_box,
         morphological_mask=morphological_mask,
+        spacings=[sample.spacing for sample in samples],
     )
 
 

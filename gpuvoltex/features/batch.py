@@ -52,6 +52,7 @@ class Batch(Stack):
             strays,
             segmented,
             morphological_mask=stack.morphological_mask,
+            spacings=stack.spacings,
         )
 
     def unit(self, planes: slice, axis: int = 0) -> Array:

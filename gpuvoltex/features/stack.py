@@ -15,6 +15,7 @@ from gpuvoltex.core.arrays import Array, working_dtype
 from gpuvoltex.core.boxes import Box, projections
 from gpuvoltex.core.errors import SampleError
 from gpuvoltex.core.slabs import split
+from gpuvoltex.regions.spacing import Spacing
 
 WORTH_A_THREAD = 2**17
 """Voxels of light work, below which handing it to another thread costs more than it saves."""
@@ -46,6 +47,7 @@ class Stack:
     """A box that holds every volume's region."""
     morphological_mask: Array | None = field(default=None, kw_only=True)
     """The mask as it was before resegmentation, if there was any."""
+    spacings: Sequence[Spacing | None] | None = field(default=None, kw_only=True)
     _turned: dict[tuple[int, int], Array] = field(default_factory=dict, init=False)
     _spans: list[list[slice]] = field(default_factory=list, init=False)
     _turning: Any = field(default_factory=threading.Lock, init=False)

@@ -1,6 +1,7 @@
 """Whether a table's features mean what a model's did. Their columns' names cannot tell."""
 
 import warnings
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -33,11 +34,12 @@ def origin_of_table(table: FeatureTable, as_they_are: bool) -> Origin:
     return {"extractions": extractions, "rescaled": table.rescaled}
 
 
-def origin_of_descriptor(descriptor: Any) -> Origin:
+def origin_of_descriptors(descriptors: Sequence[Any]) -> Origin:
+    sizes = (descriptor.remembered_voxel_size() for descriptor in descriptors)
     extraction = {
-        "settings": stored_settings.settings_of(descriptor),
-        "voxel_size": descriptor.remembered_voxel_size(),
-        "masked": getattr(descriptor, "masked_", False),
+        "settings": stored_settings.settings_of(descriptors),
+        "voxel_size": next(filter(None, sizes), None),
+        "masked": any(getattr(descriptor, "masked_", False) for descriptor in descriptors),
     }
     return {"extractions": [extraction], "rescaled": False}
 

@@ -20,7 +20,8 @@ from gpuvoltex.cohort.table import (
 )
 from gpuvoltex.core.errors import SampleError
 from gpuvoltex.descriptors import settings as stored_settings
-from gpuvoltex.descriptors.catalogue import descriptor_from
+from gpuvoltex.descriptors import unions
+from gpuvoltex.descriptors.catalogue import descriptors_from
 from gpuvoltex.descriptors.columns import is_feature
 from gpuvoltex.descriptors.settings import Settings
 from gpuvoltex.learn.examples import Examples
@@ -41,10 +42,15 @@ class Extraction:
 
     def voxel_size(self) -> VoxelSize | None:
         """The one size of its rows, unless a size was chosen, or waived, when they were made."""
-        if self.settings and self.settings["resample"] != "auto":
+        members: list[Settings] = (
+            stored_settings.split(self.settings) if self.settings else [{"resample": "auto"}]
+        )
+        automatic = [member.get("voxel_size") for member in members if member["resample"] == "auto"]
+        if not automatic:
             return None
-        if self.settings and "voxel_size" in self.settings:
-            return tuple(self.settings["voxel_size"])
+        spacings = [scan.spacing for scan in self.scans if scan.spacing]
+        if all(size and all(spacing.fits(own, size) for own in spacings) for size in automatic):
+            return tuple(automatic[0] or ())
         sizes = spacing.common_voxel_size(self.scans)
         if sizes and not all(spacing.fits(s.spacing, sizes) for s in self.scans if s.spacing):
             raise ValueError(
@@ -70,13 +76,13 @@ class FeatureTable:
             status = f": {rows.columns[STATUS][n]}" if STATUS in rows.columns else ""
             raise SampleError(rows.names[n], f"its features are NaN{status}", n)
 
-    def descriptor(self) -> Any:
-        """The one that gives just these features from a scan, if there is such a one."""
+    def descriptors(self) -> list[Any]:
+        """Those that give just these features from a scan, if there are such."""
         settings = self.extractions[0].settings
         if len(self.extractions) > 1 or not settings or self.rescaled:
-            return None
-        found = descriptor_from(settings)
-        return found if found and found.makes(list(self.examples.samples)) else None
+            return []
+        found = descriptors_from(settings)
+        return found if found and unions.make(found, list(self.examples.samples)) else []
 
 
 def is_table(X: Any, y: Any) -> bool:
@@ -161,10 +167,12 @@ def _extractions(
             or (recorded if len(affixes) < 2 else None)
             or given
         )
-        if given and settings and (name := stored_settings.difference(settings, given)):
-            raise ValueError(
-                f"its {name} is {settings.get(name)}, and --settings says {given.get(name)}"
-            )
+        if given and settings:
+            made, said = map(stored_settings.in_effect, (settings, given))
+            if name := stored_settings.difference(made, said):
+                raise ValueError(
+                    f"its {name} is {made.get(name)}, and --settings says {said.get(name)}"
+                )
         sizes = np.transpose(
             [_floats(own.get(f"spacing_{axis}", [""] * len(names))) for axis in "zyx"]
         )
@@ -199,9 +207,8 @@ def _settings_in(cells: Sequence[Any], given: Settings | None) -> Settings | Non
 
 def _made_columns(numbers: Any, settings: Settings | None, provenance: Any) -> list[str]:
     """Those that `extract` wrote, as far as can be told."""
-    descriptor = settings and descriptor_from(settings)
-    if descriptor:
-        return descriptor.columns(max(numbers.shape[1] // len(descriptor.columns(1)), 1))
+    if found := descriptors_from(settings) if settings else []:
+        return unions.columns_of(found, unions.depth_for(found, numbers.shape[1]))
     return provenance["features"] if provenance else list(numbers)
 
 

@@ -82,6 +82,8 @@ class RegionCropper:
     local: bool
     """Whether a larger box gives the same features."""
     preprocessing: Preprocessing
+    tightens: bool = True
+    """Whether to crop again after resegmentation; if not, that is left to `narrowed`."""
 
     def whole(self, volume: Volume, name: str) -> Sample:
         """The volume's one region."""
@@ -130,6 +132,16 @@ class RegionCropper:
             replace(sample, morphological_mask=None), sample.mask, volumes.around(sample.mask)
         )
 
+    def narrowed(self, sample: Sample) -> Sample:
+        """Cut a sample with a wider margin down to the one that this would have made itself."""
+        if sample.mask is None:
+            return sample
+        narrow = self._cropped(sample, sample.mask, sample.roi_box)
+        if sample.morphological_mask is None:
+            return narrow
+        seen = grown_box(sample.roi_box, self.margin, sample.mask.shape)
+        return self.tightened(replace(narrow, morphological_mask=sample.morphological_mask[seen]))
+
     def _cropped(self, sample: Sample, region: Array, box: Box) -> Sample:
         seen = grown_box(box, self.margin, region.shape)
         return _within(sample, seen, region[seen], box)
@@ -170,7 +182,8 @@ class RegionCropper:
             sample = _within(uncut, seen, mask, box)
             release(labels)
         refined = self.preprocessing.refined(sample)
-        return refined if refined.morphological_mask is None else self.tightened(refined)
+        resegmented = refined.morphological_mask is not None
+        return self.tightened(refined) if resegmented and self.tightens else refined
 
     def _resampled(
         self,

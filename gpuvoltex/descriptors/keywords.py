@@ -1,0 +1,193 @@
+"""The one description of the descriptors' keywords.
+
+Docstrings, the command line's options and the reader of settings files are all made from it. The
+defaults are those of the recipes.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+
+def words_in(text: str) -> tuple[str, ...]:
+    return tuple(text.replace(",", " ").split())
+
+
+def _whole_numbers(text: str) -> tuple[int, ...]:
+    return tuple(map(int, words_in(text) or [text]))
+
+
+def _open_numbers(text: str) -> tuple[float | None, ...]:
+    return tuple(None if word == "-" else float(word) for word in words_in(text))
+
+
+def _voxel_size(text: str) -> Any:
+    if text.lower() in ("auto", "none"):
+        return {"auto": "auto", "none": None}[text.lower()]
+    sizes = _open_numbers(text)
+    return sizes[0] if len(sizes) == 1 else sizes
+
+
+def _number_or_auto(text: str) -> float | str:
+    return text if text == "auto" else float(text)
+
+
+def _true_or_false(text: str) -> bool:
+    return bool(["false", "true"].index(text.lower()))
+
+
+@dataclass(frozen=True)
+class Form:
+    """How a value is written as text."""
+
+    example: str
+    parse: Callable[[str], Any]
+    option_type: Any = str
+    """What the command line's parser makes of it, if more than text."""
+
+    def parsed(self, name: str, text: str) -> Any:
+        try:
+            return self.parse(text)
+        except ValueError:
+            raise ValueError(f'{name} takes {self.example}, not "{text}"') from None
+
+
+WHOLE = Form("a whole number", int, int)
+NUMBER = Form("a number", float, float)
+SWITCH = Form("true or false", _true_or_false, bool)
+WORD = Form("a word", str)
+WORDS = Form("words with commas between them", words_in)
+WHOLE_NUMBERS = Form("whole numbers such as 1,2", _whole_numbers)
+PAIR = Form("two numbers", _open_numbers, tuple[float, float])
+
+
+@dataclass(frozen=True)
+class Keyword:
+    kind: str
+    """Its type, as a docstring gives it."""
+    form: Form
+    summary: str
+    """For the command line and for Python."""
+    in_python: str = ""
+    on_the_command_line: str = ""
+
+
+GREY_SCALE = {
+    "levels": Keyword("int", WHOLE, "The number of grey levels, up to 1,024."),
+    "bin_width": Keyword(
+        "float", NUMBER, "Make the grey levels bins of this width, in place of a fixed number."
+    ),
+    "value_range": Keyword(
+        "(low, high)", PAIR, "One grey scale for all samples. Values beyond it are clipped."
+    ),
+    "percentiles": Keyword(
+        "(low, high)",
+        PAIR,
+        "A grey scale between these percentiles of each region.",
+        "With neither this nor `value_range`, it runs between the region's extremes. Except in"
+        " `IBSITexture` and with `bin_width`, strays such as hot pixels are left out of those.",
+    ),
+}
+PREPROCESSING = {
+    "resample": Keyword(
+        '"auto", None, float or (z, y, x)',
+        Form("sizes such as 1 or -,0.5,0.5", _voxel_size),
+        "First bring each volume to this voxel size in millimetres.",
+        'None keeps an axis, or all three. "auto" is the size of the samples that `fit` saw, by'
+        " cubic splines, and does nothing before `fit`.",
+        "In z,y,x a - keeps an axis, none keeps all, and auto is the training scans' size.",
+    ),
+    "interpolation": Keyword("str", WORD, 'How to resample: "linear" or "cubic".'),
+    "round_values": Keyword(
+        "bool", SWITCH, "Then round to whole numbers, as suits Hounsfield units."
+    ),
+    "resegment": Keyword(
+        "(low, high)",
+        PAIR,
+        "Then keep only the region's voxels with values in this range.",
+        "None leaves an end open. Without a `value_range`, bins of `bin_width` start at `low`.",
+        "inf leaves an end open.",
+    ),
+    "outliers": Keyword(
+        "float", NUMBER, "Then keep only those within this many standard deviations of their mean."
+    ),
+}
+FEATURES = {
+    "families": Keyword(
+        "sequence of str",
+        WORDS,
+        "IBSI's families to compute.",
+        'They are the co-occurrence, run length, size zone and distance zone matrices ("glcm",'
+        ' "glrlm", "glszm", "gldzm"), the neighbourhood\'s tone difference and dependence'
+        ' ("ngtdm", "ngldm"), statistics of the values, which are never clipped ("stats"), and'
+        ' of the grey levels ("histogram").',
+    ),
+    "aggregations": Keyword(
+        "sequence of str",
+        WORDS,
+        'How "glcm" and "glrlm" combine their 13 directions: "avg" averages the features, "comb"'
+        ' merges the matrices, and "dir" keeps each direction\'s own.',
+        "Directions are numbered in the order of `gpuvoltex.DIRECTIONS`.",
+    ),
+    "distances": Keyword(
+        "sequence of int", WHOLE_NUMBERS, "The steps between the two voxels of a pair."
+    ),
+    "planes": Keyword(
+        "sequence of str",
+        WORDS,
+        "The planes whose slices are coded, and within which pairs of voxels lie.",
+        '``("xy",)`` gives the 2-D form of a descriptor.',
+    ),
+    "radii": Keyword(
+        "sequence of int", WHOLE_NUMBERS, "The distances from a voxel to its pattern's neighbours."
+    ),
+    "joint": Keyword(
+        "bool", SWITCH, "Give the patterns' joint histogram of 162 bins, not its three marginals."
+    ),
+    "noise_sigma": Keyword(
+        '"auto" or float',
+        Form("a number or auto", _number_or_auto),
+        'The noise that BM3D removes, on a grey scale of 0 to 255; 0 skips denoising. "auto" is'
+        " 18, but 0 for segmented data.",
+    ),
+    "profile": Keyword(
+        "str", WORD, 'The effort of the built-in BM3D: "default", or the slower "quality".'
+    ),
+    "denoiser": Keyword(
+        "str", WORD, '"native" is the built-in BM3D, and "reference" calls the bm3d package.'
+    ),
+    "invariant": Keyword(
+        "bool", SWITCH, "Count 3-D patterns alike under the 24 rotations of the cube."
+    ),
+    "max_leaves": Keyword("int", WHOLE, "The most leaves of a tree, up to 4,096."),
+    "min_share": Keyword(
+        "float", NUMBER, "A tree's node is a leaf if it has a smaller share of the sampled codes."
+    ),
+    "min_gain": Keyword(
+        "float",
+        NUMBER,
+        "A tree's node is a leaf if its best split tells fewer bits about the class.",
+        "In a symmetric texture no single bit tells anything, so even a small threshold can stop"
+        " at the root.",
+    ),
+    "n_patterns": Keyword("int", WHOLE, "The number of dominant patterns, up to 4,096."),
+    "n_codes": Keyword(
+        "int", WHOLE, "How many pattern codes to learn from, in equal parts from each volume."
+    ),
+}
+OPTIONS = FEATURES | GREY_SCALE | PREPROCESSING
+"""Those that the command line takes as they are."""
+
+KEYWORDS = OPTIONS | {
+    "random_state": Keyword("int, RandomState or None", WHOLE, "Seeds the sampling of codes."),
+    "backend": Keyword(
+        "str", WORD, 'Where to compute: "numpy", "cuda", or "auto" for a GPU if one works.'
+    ),
+    "output": Keyword("str", WORD, '"numpy" returns the rows on the host, and "cupy" on the GPU.'),
+    "max_memory": Keyword(
+        'int or str such as "4GB"',
+        WORD,
+        "The working memory, by default half of what the process may use. Larger volumes are"
+        " streamed, with the same result.",
+    ),
+}

@@ -1,0 +1,1 @@
+"""Settings files: our own, and the settings inside tables and models."""
