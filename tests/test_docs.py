@@ -70,7 +70,10 @@ def test_the_pages_snippets(page, files, tmp_path, monkeypatch, request):
             r"tcp://\S+", request.getfixturevalue("local_cluster").scheduler_address, text
         )
     for language, code in re.findall(r"^```(\w+)\n(.*?)^```", text, re.S | re.M):
-        assert language in ("python", "sh", "csv")
+        assert language in ("python", "sh", "csv", "yaml")
+        if language == "yaml":
+            Path("shown.yaml").write_text(code)
+            assert gv.extract("scan.nii.gz", gv.load_settings("shown.yaml")).voxel_count.all()
         if "tests.simulated_gpu" in code and not request.getfixturevalue("can_simulate"):
             continue
         if language == "python":

@@ -8,7 +8,7 @@ import typer
 from gpuvoltex.cli.messages import say
 from gpuvoltex.cli.options import GreyScale, Reading, Running
 from gpuvoltex.core.cautions import counted
-from gpuvoltex.descriptors.keywords import words_in
+from gpuvoltex.core.keywords import words_in
 
 
 def maps(

@@ -9,7 +9,15 @@ from typing import Annotated, Any
 
 import typer
 
-from gpuvoltex.descriptors.keywords import GREY_SCALE, OPTIONS, PAIR, PREPROCESSING, WHOLE_NUMBERS
+from gpuvoltex.core.keywords import (
+    FEATURES,
+    GREY_SCALE,
+    OPTIONS,
+    PAIR,
+    PREPROCESSING,
+    READING,
+    WHOLE_NUMBERS,
+)
 from gpuvoltex.descriptors.recipes import RECIPES, Recipe, name_of
 from gpuvoltex.descriptors.unions import recipes_of
 
@@ -22,11 +30,15 @@ def option_in(panel: str) -> Callable[..., Any]:
 
 
 _describing = option_in("Descriptor")
-_grey = option_in("Grey scale")
-_preprocessing = option_in("Preprocessing")
 _patching = option_in("Patches")
 _reading = option_in("Reading")
 _running = option_in("Running")
+_PANELS = [
+    (FEATURES, _describing),
+    (GREY_SCALE, option_in("Grey scale")),
+    (PREPROCESSING, option_in("Preprocessing")),
+    (READING, _reading),
+]
 
 
 def _flag(name: str) -> str:
@@ -34,11 +46,9 @@ def _flag(name: str) -> str:
 
 
 def _option_for(name: str) -> inspect.Parameter:
-    """A descriptor's keyword, as an option that is None unless it is given."""
-    keyword, kind = OPTIONS[name], OPTIONS[name].form.option_type
-    option = (
-        _grey if name in GREY_SCALE else _preprocessing if name in PREPROCESSING else _describing
-    )
+    """A keyword, as an option that is None unless it is given."""
+    keywords, option = next(panel for panel in _PANELS if name in panel[0])
+    keyword, kind = keywords[name], keywords[name].form.option_type
     about = " ".join(filter(None, [keyword.summary, keyword.on_the_command_line, _usage(name)]))
     shown = option(about, _flag(name), metavar="LO HI" if keyword.form is PAIR else None)
     return inspect.Parameter(
@@ -54,7 +64,7 @@ def _usage(name: str) -> str:
             takers.setdefault(getattr(recipe, name), []).append(descriptor)
     sentences = []
     for default, names in takers.items():
-        text = ",".join(map(str, default)) if isinstance(default, tuple) else default
+        text = ", ".join(map(str, default)) if isinstance(default, tuple) else default
         parts = [f"for {', '.join(names)}"] * (len(names) < len(RECIPES))
         parts += [f"default {text}"] * (default is not None and default is not False)
         sentences += ["; ".join(parts).capitalize() + "."] * bool(parts)
@@ -79,7 +89,8 @@ class Describing:
     settings: Annotated[
         Path | None,
         _describing(
-            "Take the descriptors from a settings file, a table or a model. Options go before it.",
+            "Take the descriptors from a settings file, a table or a model. Other options"
+            " override it.",
             exists=True,
         ),
     ] = None
@@ -133,26 +144,16 @@ class Reading:
             "-m",
         ),
     ] = None
-    mask_label: Annotated[
-        str | None, _reading("The one label to use, or several to merge, as 1,2.")
-    ] = None
-    channel: Annotated[int | None, _reading("Of colour or 4-D data, from 0.")] = None
-    time: Annotated[int | None, _reading("Of 4-D data, from 0.")] = None
-    dataset: Annotated[
-        str | None, _reading("The array of an HDF5 or Zarr file, or a DICOM series' UID.")
-    ] = None
-    axes: Annotated[
-        str | None, _reading("What the stored axes are, as czyx, if the file is wrong.")
-    ] = None
-    resample_mask: Annotated[
-        bool, _reading("Take a mask on another grid to the image's.", "--resample-mask")
-    ] = False
+    options: dict[str, Any] = field(default_factory=dict, metadata={"names": READING})
 
     def keywords(self) -> dict[str, Any]:
         from gpuvoltex.cohort.jobs import whole_numbers_in
 
-        label = self.mask_label and whole_numbers_in(self.mask_label, "--mask-label", several=True)
-        return {**vars(self), "mask_label": label}
+        given = {**dict.fromkeys(READING), "resample_mask": False, **self.options}
+        label = given["mask_label"] and whole_numbers_in(
+            given["mask_label"], "--mask-label", several=True
+        )
+        return {"mask": self.mask, **given, "mask_label": label}
 
 
 @dataclass
@@ -179,7 +180,7 @@ class Running:
 
 
 def _options_of(group: Any) -> list[inspect.Parameter]:
-    """One for each field, but a field with "names" stands for those keywords of the descriptors."""
+    """One for each field, but a field with "names" stands for those keywords."""
     own = inspect.signature(group).parameters
     return [
         option

@@ -24,6 +24,7 @@ from gpuvoltex.cohort.rows import Row, rows_of
 from gpuvoltex.cohort.stored_tables import provenance_of
 from gpuvoltex.cohort.table import OWN_COLUMNS, PATCH_COLUMNS, Table
 from gpuvoltex.core.cautions import Cautions, listed
+from gpuvoltex.core.docstrings import shared_parameters
 from gpuvoltex.core.errors import BackendError, TextureWarning
 from gpuvoltex.core.progress import tracked
 from gpuvoltex.descriptors import settings as stored_settings
@@ -37,6 +38,7 @@ _DEEPEST = 4096
 """Slices for whose columns a manifest is checked, before any volume's depth is known."""
 
 
+@shared_parameters
 def extract(
     source: Any,
     descriptor: Any = "fused",
@@ -71,8 +73,10 @@ def extract(
     out : path, optional
         A ``.csv`` or ``.parquet`` file. Rows are checkpointed beside it, and the same call then
         does only what is missing, failed or changed.
-    mask, mask_label, channel, time, dataset, axes, resample_mask
-        As for `read`, for every file. A manifest's own cells go before them.
+    mask : path, optional
+        A mask for every file, aligned by its geometry. A manifest's own cells go before this and
+        the next six.
+    {mask_label channel time dataset axes resample_mask}
     patch, step : int or (z, y, x), optional
         Give a row for each patch of this size, and for each label in it, all on their scan's grey
         scale. They lie `step` apart, by default side by side; the last ones end at the far faces.

@@ -15,6 +15,8 @@ def checked_column(
     given: Any, count: int, what: str, names: Sequence[str] | None = None
 ) -> NDArray[Any]:
     """One value for each sample, none of them missing."""
+    import pandas
+
     if given is None:
         raise ValueError(f"each sample needs a {what}, and none was given")
     # As objects, or NumPy would turn a NaN among text into the class "nan".
@@ -24,12 +26,7 @@ def checked_column(
             f"there are {count} samples, but the {what}s have the shape {values.shape}"
         )
     for number, value in enumerate(values):
-        missing = (
-            not value.strip()
-            if isinstance(value, str)
-            else str(value) in ("None", "nan", "<NA>", "NaT")
-        )
-        if missing:
+        if not value.strip() if isinstance(value, str) else pandas.isna(value):
             raise ValueError(f"{names[number] if names else f'sample {number}'} has no {what}")
     return np.array(values.tolist())
 

@@ -24,16 +24,26 @@ _this_thread = threading.local()
 
 
 def set_num_threads(count: int | None) -> None:
-    """Set how many CPU threads this process uses; None goes back to the default."""
+    """Set how many CPU threads this process uses.
+
+    Parameters
+    ----------
+    count : int or None
+        None goes back to the default, which `get_num_threads` describes.
+    """
     global _chosen
     _chosen = None if count is None else whole_number("the number of threads", count)
 
 
 def get_num_threads() -> int:
-    """The count from `set_num_threads`, NUMBA_NUM_THREADS or OMP_NUM_THREADS, else all cores.
+    """Give the number of CPU threads that this process uses.
 
-    Those are the cores that a container's or SLURM's limit leaves to this process.
-    joblib and Dask set those variables in their workers.
+    Returns
+    -------
+    int
+        The count from `set_num_threads`, NUMBA_NUM_THREADS or OMP_NUM_THREADS, in that order. Else
+        it is the number of cores that the machine, container or SLURM job allows. joblib and Dask
+        set those variables in their workers.
     """
     if _chosen is not None:
         return _chosen

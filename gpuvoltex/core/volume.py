@@ -15,7 +15,7 @@ from gpuvoltex.core.orientation import Affine, Turn
 class Volume:
     """One sample. Its mask travels with it through pipelines and cross-validation.
 
-    Attributes
+    Parameters
     ----------
     array : array of shape (z, y, x)
         On the host or on a CUDA device. A 2-D image counts as a volume of one slice.

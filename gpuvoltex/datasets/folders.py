@@ -18,6 +18,16 @@ def load_folders(root: str | os.PathLike[str]) -> Dataset:
 
     A volume is anything that `gpuvoltex.read` opens, a folder of slices too. None is read yet. A
     file that is named like a mask goes with its scan, and a warning names any that is left out.
+
+    Parameters
+    ----------
+    root : path
+        A folder with a folder for each class.
+
+    Returns
+    -------
+    Dataset
+        Its `volumes` are paths.
     """
     root, volumes, labels = Path(root).expanduser(), [], []
     for folder in folders_in(root):

@@ -30,12 +30,21 @@ def make_textures(
 
     Parameters
     ----------
-    per_class : int
+    per_class : int, default 10
         Volumes of each class under each distortion. No two share their random numbers.
-    side : int, at least 16
-    families : sequence of {"fourier", "geometric", "interpolated", "mixed"}
-    distortions : sequence of {"normal", "noisy", "smoothed", "subsampled", "rotated"}
-    seed : int
+    side : int, default 64
+        The cubes' side in voxels, at least 16.
+    families : sequence of {"fourier", "geometric", "interpolated", "mixed"}, default all
+        The ways in which textures are made.
+    distortions : sequence of {"normal", "noisy", "smoothed", "subsampled", "rotated"}, default all
+        What is then done to them; "normal" is nothing.
+    seed : int, default 0
+        The same seed gives the same volumes.
+
+    Returns
+    -------
+    Dataset
+        Its `volumes` are one array of shape (n, side, side, side).
 
     Examples
     --------

@@ -2,14 +2,13 @@
 
 import dataclasses
 import inspect
-import textwrap
 from typing import Any, TypeVar, dataclass_transform
 
-from gpuvoltex.descriptors.keywords import KEYWORDS
+from gpuvoltex.core.docstrings import parameter_entry
+from gpuvoltex.core.keywords import KEYWORDS
 
 Class = TypeVar("Class", bound=type[Any])
 
-_WIDTH = 88
 _ATTRIBUTES = """\
 voxel_size_ : (z, y, x) or None
     The size in millimetres that ``resample="auto"`` brings scans to, as `fit` found it.
@@ -22,14 +21,7 @@ def documented(descriptor: Class) -> Class:
     """Fill in ``{parameters}`` and ``{attributes}`` in the docstring."""
     dataclasses.dataclass(descriptor, kw_only=True, eq=False, repr=False)
     defaults = {field.name: field.default for field in dataclasses.fields(descriptor)}
-    entries = [_entry(name, defaults[name]) for name in KEYWORDS if name in defaults]
+    entries = [parameter_entry(name, defaults[name]) for name in KEYWORDS if name in defaults]
     text = inspect.cleandoc(descriptor.__doc__ or "")
     descriptor.__doc__ = text.format(parameters="\n".join(entries), attributes=_ATTRIBUTES)
     return descriptor
-
-
-def _entry(name: str, default: Any) -> str:
-    keyword = KEYWORDS[name]
-    shown = "optional" if default is None else f"default {default!r}".replace("'", '"')
-    about = textwrap.wrap(f"{keyword.summary} {keyword.in_python}", _WIDTH)
-    return "\n    ".join([f"{name} : {keyword.kind}, {shown}", *about])

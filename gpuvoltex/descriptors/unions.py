@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from gpuvoltex.core.checks import choice
-from gpuvoltex.descriptors.keywords import words_in
+from gpuvoltex.core.keywords import words_in
 from gpuvoltex.descriptors.recipes import RECIPES, Recipe, name_of
 
 

@@ -16,6 +16,7 @@ from gpuvoltex.core.constants import (
 )
 from gpuvoltex.core.denormals import as_float32, scale_in_place
 from gpuvoltex.core.directions import DIRECTIONS, Offset, offsets_at, opposite
+from gpuvoltex.core.docstrings import shared_parameters
 from gpuvoltex.core.errors import INFINITE
 from gpuvoltex.features import denoising
 from gpuvoltex.features.batch import Batch
@@ -29,6 +30,7 @@ from gpuvoltex.features.stack import LIGHT, Stack
 _ALL = slice(None)
 
 
+@shared_parameters
 def quantize(
     volume: Array,
     levels: int = DEFAULT_LEVELS,
@@ -41,21 +43,18 @@ def quantize(
 ) -> Array:
     """Turn values into levels, each volume on its own scale.
 
-    The level is ``min(floor(levels * (x - lo) / (hi - lo) + 2**-16), levels - 1)``.
+    The level is ``min(floor(levels * (x - lo) / (hi - lo) + 2**-16), levels - 1)``, where
+    ``lo`` and ``hi`` are the ends of the grey scale. Bins of `bin_width` start at
+    ``value_range[0]``, or else at the multiple of the width at or below ``lo``.
 
     Parameters
     ----------
     volume : array of shape (..., z, y, x) or (y, x)
-    levels : int, at most 1,024
-    mask : array of the shape of `volume`, or of one of its volumes
+        On the host or on a CUDA device. Leading axes are a batch.
+    {levels}
+    mask : array of the shape of `volume`, or of one of its volumes, optional
         Its non-zero voxels, less any NaN, are the region.
-    value_range, percentiles : (low, high)
-        Set ``lo, hi``, which otherwise are the region's extremes, less any strays such as hot
-        pixels. `value_range` goes first.
-    bin_width : float
-        Bins of this width in place of `levels`. They start at ``value_range[0]``, or else at the
-        multiple of the width at or below ``lo``.
-    backend : {"auto", "numpy", "cuda"}
+    {value_range percentiles bin_width backend}
 
     Returns
     -------
@@ -81,6 +80,7 @@ def quantize(
     return quantized.reshape(operands.shape)
 
 
+@shared_parameters
 def cooccurrence(
     quantized: Array,
     levels: int,
@@ -100,16 +100,17 @@ def cooccurrence(
     ----------
     quantized : integer array of shape (..., z, y, x) or (y, x)
         Levels below `levels`. Voxels of level -1 are skipped.
-    levels : int, at most 1,024
-    distances : sequence of int
+    levels : int
+        The number of grey levels, up to 1,024.
+    distances : sequence of int, default (1, 2)
         Each multiplies the 13 `gpuvoltex.DIRECTIONS`.
-    offsets : sequence of (dz, dy, dx)
+    offsets : sequence of (dz, dy, dx), optional
         Any offsets, in place of `distances`.
-    mask : array of the shape of `quantized`, or of one of its volumes
+    mask : array of the shape of `quantized`, or of one of its volumes, optional
         A pair counts if the mask is non-zero at both voxels.
-    symmetric : bool
+    symmetric : bool, default True
         Add each matrix's transpose, so that a pair counts both ways.
-    backend : {"auto", "numpy", "cuda"}
+    {backend}
 
     Returns
     -------
@@ -165,6 +166,7 @@ def _checked_offsets(offsets: Any) -> tuple[Offset, ...]:
     return tuple((dz, dy, dx) for dz, dy, dx in table.tolist())
 
 
+@shared_parameters
 def haralick(counts: Array, *, backend: str = "auto") -> Array:
     """Haralick's 14 measures of co-occurrence matrices, in the order of `gpuvoltex.HARALICK`.
 
@@ -175,7 +177,7 @@ def haralick(counts: Array, *, backend: str = "auto") -> Array:
     ----------
     counts : array of shape (..., levels, levels)
         Counts or probabilities, symmetric or not.
-    backend : {"auto", "numpy", "cuda"}
+    {backend}
 
     Returns
     -------
@@ -207,6 +209,7 @@ def haralick(counts: Array, *, backend: str = "auto") -> Array:
     return measures.reshape(*shape[:-2], len(HARALICK))
 
 
+@shared_parameters
 def gradient(volume: Array, *, backend: str = "auto") -> tuple[Array, Array, Array]:
     """The gradient of the smoothed volume, as magnitude, azimuth and elevation.
 
@@ -217,7 +220,8 @@ def gradient(volume: Array, *, backend: str = "auto") -> tuple[Array, Array, Arr
     Parameters
     ----------
     volume : array of shape (..., z, y, x) or (y, x)
-    backend : {"auto", "numpy", "cuda"}
+        On the host or on a CUDA device. Leading axes are a batch.
+    {backend}
 
     Returns
     -------
@@ -249,6 +253,7 @@ def gradient(volume: Array, *, backend: str = "auto") -> tuple[Array, Array, Arr
     return magnitude, azimuth, elevation
 
 
+@shared_parameters
 def bm3d(
     images: Array,
     sigma: float,
@@ -264,14 +269,11 @@ def bm3d(
 
     Parameters
     ----------
-    images : array of shape (..., rows, columns), of any size
+    images : array of shape (..., rows, columns)
+        Of any size. Leading axes are a batch.
     sigma : float
         The noise's standard deviation, in the units of `images`.
-    profile : {"default", "quality"}
-        "quality" searches further and filters four times as many groups.
-    denoiser : {"native", "reference"}
-        "reference" calls the `bm3d` package, on the CPU.
-    backend : {"auto", "numpy", "cuda"}
+    {profile denoiser backend}
 
     Returns
     -------
@@ -306,6 +308,7 @@ def bm3d(
     return operands.apply(run, [(shape, np.float32)], denoising.EFFORT)[0].reshape(operands.shape)
 
 
+@shared_parameters
 def pattern_codes(
     volume: Array, radius: int = 1, *, invariant: bool = False, backend: str = "auto"
 ) -> Array:
@@ -317,10 +320,10 @@ def pattern_codes(
     Parameters
     ----------
     volume : array of shape (..., z, y, x)
-    radius : int
-    invariant : bool
-        Give the least of the code's 24 rotations.
-    backend : {"auto", "numpy", "cuda"}
+        On the host or on a CUDA device. Leading axes are a batch.
+    radius : int, default 1
+        The distance to the neighbours along each axis, in voxels.
+    {invariant backend}
 
     Returns
     -------

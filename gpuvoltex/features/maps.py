@@ -10,6 +10,7 @@ from gpuvoltex.core.arrays import Array, on_device, to_host
 from gpuvoltex.core.checks import choices, whole_number
 from gpuvoltex.core.constants import DEFAULT_LEVELS, HARALICK, MAX_WINDOW_RADIUS, OUTSIDE
 from gpuvoltex.core.directions import DIRECTIONS
+from gpuvoltex.core.docstrings import shared_parameters
 from gpuvoltex.core.memory import stays_on_disk
 from gpuvoltex.core.paging import spool_several
 from gpuvoltex.core.progress import tracked
@@ -25,6 +26,7 @@ _SLAB_SHARE = 8
 """A voxel's sums take far more memory than other jobs' do, so a slab is this much thinner."""
 
 
+@shared_parameters
 def texture_maps(
     volume: Array,
     features: str | Sequence[str] = SLIDING,
@@ -47,15 +49,18 @@ def texture_maps(
     Parameters
     ----------
     volume : array of shape (..., z, y, x) or (y, x)
+        On the host or on a CUDA device. Leading axes are a batch.
     features : names from `gpuvoltex.HARALICK`, default all but "mcc"
         "mcc" needs a matrix for each window, and takes far longer than all the others.
-    radius : int, at most 15
-        The cube's side is ``2 * radius + 1``.
-    levels, mask, value_range, percentiles, bin_width, backend
-        As for `quantize`.
-    max_memory : int or str such as "4GB", default half of the machine's
+    radius : int, default 2
+        The cube's side is ``2 * radius + 1``. It may be up to 15.
+    {levels}
+    mask : array of the shape of `volume`, or of one of its volumes, optional
+        Its non-zero voxels, less any NaN, are the region.
+    {value_range percentiles bin_width backend}
+    max_memory : int or str such as "4GB", default half of what the process may use
         Maps of one volume that take over a quarter of this are read-only maps of scratch files.
-    progress : bool
+    progress : bool, default False
         Show on stderr how many slabs of one volume are done.
 
     Returns

@@ -25,9 +25,18 @@ def preview(
 ) -> Any:
     """Draw one xy slice of the scan, and each map over it: the slice with most of the region.
 
-    `maps` is one array, or several by name.
-    A map of whole numbers is drawn as classes, with 0 left clear. Returns the Matplotlib figure,
-    and saves it if there is a path.
+    Parameters
+    ----------
+    volume : Volume
+        The scan, with its mask if it has one.
+    maps : array of the scan's shape, or a mapping from names to such arrays
+        A map of whole numbers is drawn as classes, with 0 left clear.
+    path : path, optional
+        Where to save the picture.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
     """
     from matplotlib.figure import Figure
     from matplotlib.ticker import MaxNLocator

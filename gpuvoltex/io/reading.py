@@ -11,6 +11,7 @@ import numpy as np
 
 from gpuvoltex.core.arrays import Array, as_array, check_sides
 from gpuvoltex.core.boxes import as_labels
+from gpuvoltex.core.docstrings import shared_parameters
 from gpuvoltex.core.errors import SampleError
 from gpuvoltex.core.memory import budget, stays_on_disk
 from gpuvoltex.core.orientation import Affine, Turn, spacing_of
@@ -24,6 +25,7 @@ from gpuvoltex.io.stored import Stored
 PathLike = str | os.PathLike[str]
 
 
+@shared_parameters
 def read(
     path: PathLike,
     mask: PathLike | Array | None = None,
@@ -45,18 +47,14 @@ def read(
         files or of numbered pictures.
     mask : path or array, optional
         A file is aligned by its geometry. An array must match the volume that is returned.
-    mask_label : int or sequence of int, optional
-        The label that is the region, or several to merge.
-    channel, time : int, optional
-        Pick one volume of colour or 4-D data, counting from 0.
-    dataset : str, optional
-        Pick one array of an HDF5 or Zarr container, a DICOM series by UID, or a TIFF series.
-    axes : str, optional
-        What the stored axes are, such as ``"czyx"``, where the file is silent or wrong.
-    resample_mask : bool
-        Take a mask on another grid to the image's, by nearest neighbour.
-    max_memory : int or str such as "4GB", default half of the machine's
+    {mask_label channel time dataset axes resample_mask}
+    max_memory : int or str such as "4GB", default half of what the process may use
         A volume above a sixteenth of this stays on disk: its array is a read-only memory map.
+
+    Returns
+    -------
+    Volume
+        Its `array` has the axes (z, y, x), and its `mask` lies on the same grid.
 
     Raises
     ------

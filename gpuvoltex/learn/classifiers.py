@@ -30,12 +30,18 @@ def classifier(
 
     Parameters
     ----------
-    kind : {"svm", "knn", "rf"}
-        An RBF support vector machine, whose C and gamma are searched, and whose
-        probabilities are calibrated, within the training data;
-        the 5 nearest neighbours; or a random forest of 90 trees.
-    engine : {"sklearn", "cuml"}
-    random_state : int, RandomState or None
+    kind : {"svm", "knn", "rf"}, default "svm"
+        An RBF support vector machine, whose C and gamma are searched and whose probabilities are
+        calibrated within the training data; the 5 nearest neighbours; or a forest of 90 trees.
+    engine : {"sklearn", "cuml"}, default "sklearn"
+        The library that fits it. cuML does so on the GPU.
+    random_state : int, RandomState or None, default 0
+        Seeds the SVM's folds and the forest.
+
+    Returns
+    -------
+    Classifier
+        A scikit-learn classifier whose `fit` also takes `groups`.
 
     Examples
     --------

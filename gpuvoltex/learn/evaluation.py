@@ -117,17 +117,29 @@ def evaluate(
         Patches, a Segmenter's or a table's, are split by scan or else by spatial block, and none
         that is trained on overlaps one that is tested.
     X : what the model takes, or a table from `extract`
-        Of such a table only the features are used. `y` and `groups` may then name its columns,
-        and `y` is by default ``label``.
-    y : a label for each sample
-    groups : a group for each sample, optional
+        Of such a table only the features are used.
+    y : sequence, or the name of a table's column, optional
+        Each sample's class. By default it is the column ``label``.
+    groups : sequence, or the name of a table's column, optional
         No group is then on both sides of any split, those inside the model included. By default
         samples are grouped by patient, as a table's columns, the paths or DICOM headers tell it.
     cv : int, a scikit-learn splitter or a list of splits, optional
-        A number of folds. By default there are `repeats` stratified splits that each hold out
-        `test_size`; with groups, each is held out in turn or, past ten, in five folds.
-    repeats, test_size, random_state
-    progress : bool
+        A number of folds. By default there are `repeats` stratified splits or, with groups, each is
+        held out in turn or, past ten, in five folds.
+    repeats : int, default 10
+        The number of random splits, when there are no groups and no `cv`.
+    test_size : float, default 0.25
+        The share of the samples that each of those holds out.
+    random_state : int, RandomState or None, default 0
+        Seeds the splits.
+    progress : bool, default False
+        Show on stderr how many splits are done.
+
+    Returns
+    -------
+    Evaluation
+        Its `summary` has accuracy, precision, recall and AUC, each with its 95% interval and chance
+        level. It also has the held-out `predictions` and the `confusion` matrix.
     """
     if isinstance(model, Segmenter):
         training = model.training_set(X, y, groups)

@@ -44,6 +44,13 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
     It may be made of gpuvoltex's descriptors, `classifier`, `OpenSetClassifier` and `Segmenter`,
     with scikit-learn's `Pipeline` and `FeatureUnion`. The backend and the engine are not saved, so
     it loads on any machine.
+
+    Parameters
+    ----------
+    model : a fitted estimator
+        A descriptor alone will also do.
+    path : path
+        The file, which is replaced. Its usual ending is ``.gvx``.
     """
     arrays: list[Any] = []
     described = {
@@ -61,7 +68,18 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
 
 
 def load(path: str | os.PathLike[str]) -> Any:
-    """Read a model that `save` wrote. A damaged or foreign file raises `ValueError`."""
+    """Read a model that `save` wrote. A damaged or foreign file raises `ValueError`.
+
+    Parameters
+    ----------
+    path : path
+        A model file of this or an earlier release. No code in it is run.
+
+    Returns
+    -------
+    estimator
+        The fitted model, which chooses its backend on this machine.
+    """
     with Path(path).expanduser().open("rb") as file:
         try:
             archive = zipfile.ZipFile(file)

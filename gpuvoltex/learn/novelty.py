@@ -77,15 +77,19 @@ def _has(method: str) -> Any:
 class OpenSetClassifier(ClassifierMixin, BaseEstimator):
     """A classifier that answers `other` for a sample unlike all that it was trained on.
 
+    Novelty is the reconstruction error of kernel principal component analysis on the training set.
+
     Parameters
     ----------
     estimator : a classifier, or a pipeline that ends in one
         Novelty is judged on the features that reach that classifier.
-    other : the label for such a sample
+    other : a label, default "other"
+        The answer for such a sample. It must not be one of the classes.
     false_alarms : float, default 0.05
         The share of known samples to turn away. The threshold comes from each training sample's
         error while it, and its group, was held out.
-    random_state : int, RandomState or None
+    random_state : int, RandomState or None, default 0
+        Seeds the folds, and the sampling of a large training set.
 
     Attributes
     ----------

@@ -48,12 +48,15 @@ class Segmenter(BaseEstimator):
     Parameters
     ----------
     estimator : a pipeline that starts with a descriptor and ends in a classifier
+        It learns and labels the patches.
     patch : int or (z, y, x), default 32
+        The size of a patch, in voxels.
     step : int or (z, y, x), default half of `patch`
         Between the patches that `predict` takes. A smaller one finds finer borders, more slowly.
     n_patches : int, default 300
         How many of each class to learn from, in equal parts from each scan.
     random_state : int, RandomState or None, default 0
+        Seeds the choice of training patches.
 
     Attributes
     ----------

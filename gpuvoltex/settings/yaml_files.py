@@ -9,7 +9,7 @@ from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
 
 from gpuvoltex.core.files import replaced
-from gpuvoltex.descriptors.keywords import KEYWORDS, WHOLE_NUMBERS
+from gpuvoltex.core.keywords import KEYWORDS, WHOLE_NUMBERS
 from gpuvoltex.descriptors.recipes import RECIPES
 from gpuvoltex.descriptors.settings import FORMAT_VERSION, Settings, default_settings, joined, split
 

@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 import gpuvoltex as gv
-from gpuvoltex.descriptors.keywords import OPTIONS
+from gpuvoltex.core.keywords import OPTIONS
 from tests.learn.data import volumes
 
 QUICK = "--no-evaluate", "--overwrite"
@@ -70,4 +70,4 @@ def test_help_has_every_keyword_with_its_default(run, monkeypatch):
     monkeypatch.setenv("COLUMNS", "400")
     text = run("extract", "--help").out
     assert all(f"--{name.replace('_', '-')} " in text for name in OPTIONS)
-    assert "For fused, bm3delbp; default 2,4. For tree, dominant; default 1." in text
+    assert "For fused, bm3delbp; default 2, 4. For tree, dominant; default 1." in text

@@ -1,7 +1,7 @@
-"""The one description of the descriptors' keywords.
+"""The one description of the keywords that descriptors and functions share.
 
 Docstrings, the command line's options and the reader of settings files are all made from it. The
-defaults are those of the recipes.
+defaults stand in the signatures.
 """
 
 from collections.abc import Callable
@@ -189,5 +189,25 @@ KEYWORDS = OPTIONS | {
         WORD,
         "The working memory, by default half of what the process may use. Larger volumes are"
         " streamed, with the same result.",
+    ),
+}
+READING = {
+    "mask_label": Keyword(
+        "int or sequence of int",
+        WHOLE_NUMBERS,
+        "The label that is the region, or several to merge.",
+    ),
+    "channel": Keyword("int", WHOLE, "The channel to take of colour or 4-D data, from 0."),
+    "time": Keyword("int", WHOLE, "The time point to take of 4-D data, from 0."),
+    "dataset": Keyword(
+        "str",
+        WORD,
+        "The array to take of an HDF5 or Zarr file, a DICOM series' UID, or a TIFF series' number.",
+    ),
+    "axes": Keyword(
+        "str", WORD, 'What the stored axes are, such as "czyx", where the file is silent or wrong.'
+    ),
+    "resample_mask": Keyword(
+        "bool", SWITCH, "Take a mask on another grid to the image's, by nearest neighbour."
     ),
 }

@@ -1,0 +1,42 @@
+"""The private parts of Numba that `jit.py` and `simd.py` rely on still do what they did."""
+
+import numba
+import numpy as np
+import pytest
+
+from gpuvoltex.backends.numpy import jit, simd
+
+
+def doubled(values, out):
+    vector = simd.load(simd.pointer(values), 0)
+    simd.store(simd.pointer(out), 0, vector + vector)
+
+
+@pytest.fixture(autouse=True)
+def own_cache(tmp_path, monkeypatch):
+    monkeypatch.setattr(numba.config, "CACHE_DIR", str(tmp_path))
+
+
+def run(compiled):
+    values = np.arange(simd.LANES, dtype=np.float32)
+    compiled(values, out := np.zeros_like(values))
+    assert (out == 2 * values).all()
+    return compiled
+
+
+def test_a_loop_has_vector_code_and_counts_no_references():
+    (code,) = run(jit.loop(doubled)).inspect_llvm().values()
+    assert "<8 x float>" in code
+    assert "call void @NRT_incref" not in code
+    assert "@cfunc." not in code
+
+
+def test_a_loop_cannot_allocate():
+    with pytest.raises(numba.core.errors.NumbaError, match="NRT"):
+        jit.loop(lambda: np.zeros(3).sum())()
+
+
+def test_machine_code_goes_through_our_own_store(tmp_path):
+    assert not run(jit.loop(doubled)).stats.cache_hits
+    assert [path.suffix for path in tmp_path.rglob("*.nb?")] == [".nbc"]
+    assert run(jit.loop(doubled)).stats.cache_hits
