@@ -142,22 +142,25 @@ __device__ inline void synthesise(const Group& group, float (&spectrum)[LINES][B
 }
 
 // Adds each group's weighted noise to `sums`, and its weight at its blocks' corners in `weights`.
-KERNEL filter_groups(const float* __restrict__ noisy, const float* __restrict__ basic, int height,
-                     int width, const unsigned short* __restrict__ groups,
+KERNEL filter_groups(const int* __restrict__ table, const float* __restrict__ noisy,
+                     const float* __restrict__ basic, const unsigned short* __restrict__ groups,
                      const int* __restrict__ search, const float* __restrict__ sigmas,
                      int64* sums, unsigned* weights) {
     __shared__ unsigned tile[SIDE * SIDE];
     __shared__ float sheets[WARPS][MEMBERS * SHEET];
     __shared__ int in_image[WARPS][MEMBERS], in_tile[WARPS][MEMBERS];
+    const Volume volume(table);
+    const int height = volume.height, width = volume.width;
     const int rows = (height - BLOCK) / STEP + 1, columns = (width - BLOCK) / STEP + 1;
-    int image = blockIdx.x;
+    int image = volume.block;
     const int first_column = take_digit(image, pieces(columns, TILE)) * TILE;
     const int first_row = take_digit(image, pieces(rows, TILE)) * TILE;
     const int top = first_row * STEP - REACH, left = first_column * STEP - REACH;
-    const int64 origin = (int64)image * height * width;
+    const int64 origin = volume.origin + image * height * width;
+    groups += ((int64)volume.own[0] + image * rows * columns) * GROUP;
     const int warp = threadIdx.x / WARP, lane = threadIdx.x % WARP;
     const Group group{sheets[warp], lane};
-    const float sigma = sigmas[image];
+    const float sigma = sigmas[volume.number];
     const float limit = THRESHOLD * sigma, variance = WIENER_NOISE * sigma * sigma;
     clear_tally(tile, SIDE * SIDE);
 
@@ -166,7 +169,7 @@ KERNEL filter_groups(const float* __restrict__ noisy, const float* __restrict__ 
         if (row >= rows || column >= columns) continue;
         __syncwarp();
         if (lane < MEMBERS) {
-            const int rank = groups[(((int64)image * rows + row) * columns + column) * GROUP + lane];
+            const int rank = groups[((int64)row * columns + column) * GROUP + lane];
             const int y = row * STEP + search[2 * rank], x = column * STEP + search[2 * rank + 1];
             in_image[warp][lane] = y * width + x;
             in_tile[warp][lane] = (y - top) * SIDE + x - left;
@@ -213,14 +216,16 @@ KERNEL filter_groups(const float* __restrict__ noisy, const float* __restrict__ 
 }
 
 // Takes from each pixel the weighted mean of the noise that the blocks over it removed.
-KERNEL subtract_noise(const float* __restrict__ noisy, int height, int width,
+KERNEL subtract_noise(const int* __restrict__ table, const float* __restrict__ noisy,
                       const int64* __restrict__ sums, const unsigned* __restrict__ weights,
                       const float* __restrict__ sigmas, float* __restrict__ estimate) {
-    const Chunk chunk(blockIdx.x, height * width);
-    const float scale = noise_step(sigmas[chunk.item]) * WEIGHT_STEPS;
+    const Volume volume(table);
+    const int width = volume.width;
+    const Chunk chunk(volume.block, volume.size());
+    const float scale = noise_step(sigmas[volume.number]) * WEIGHT_STEPS;
     for (int index = chunk.first + threadIdx.x; index < chunk.stop; index += THREADS) {
-        const int y = index / width, x = index % width;
-        const int64 at = chunk.origin + index;
+        const int y = index / width % volume.height, x = index % width;
+        const int64 at = volume.origin + index;
         float weight = 0;
 #pragma unroll
         for (int u = 0; u < BLOCK; ++u)

@@ -12,17 +12,20 @@ static_assert(THREADS == STRIP * STRIP && HEATS % ROUND == 0, "one thread for ea
 
 __device__ inline int dealt(unsigned x) { return x % CELL * PHASE + x / CELL; }
 
-// `groups` is (images, rows, columns, GROUP): ranks in `search`, the most alike first.
-KERNEL match_blocks(const float* __restrict__ images, int height, int width,
+// `groups` has (slices, rows, columns, GROUP) ranks in `search`, the most alike first. A volume's
+// own column is the number of its first group.
+KERNEL match_blocks(const int* __restrict__ table, const float* __restrict__ images,
                     const int* __restrict__ search, unsigned short* __restrict__ groups) {
     __shared__ float tile[SIDE * PITCH], cells[ROUND * HEAT][THREADS];
     constexpr int SPAN = (STRIP - 1) * CELL, SHIFTS = CELL / STEP;
-    int image = blockIdx.x;
+    const Volume volume(table);
+    const int height = volume.height, width = volume.width;
+    int image = volume.block;
     int left = take_digit(image, SHIFTS) * STEP, top = take_digit(image, SHIFTS) * STEP;
     left += take_digit(image, pieces(width - BLOCK + 1, SPAN)) * SPAN;
     top += take_digit(image, pieces(height - BLOCK + 1, SPAN)) * SPAN;
 
-    const float* pixels = images + (int64)image * height * width;
+    const float* pixels = images + volume.origin + image * height * width;
     for (int at = threadIdx.x; at < SIDE * SIDE; at += THREADS) {
         const int y = top - HALO + at / SIDE, x = left - HALO + at % SIDE;
         const bool within = (unsigned)y < height && (unsigned)x < width;
@@ -73,7 +76,8 @@ KERNEL match_blocks(const float* __restrict__ images, int height, int width,
 
     if (!has_block) return;
     const int rows = (height - BLOCK) / STEP + 1, columns = (width - BLOCK) / STEP + 1;
-    unsigned short* group = groups + (((int64)image * rows + y / STEP) * columns + x / STEP) * GROUP;
+    unsigned short* group =
+        groups + ((int64)volume.own[0] + (image * rows + y / STEP) * columns + x / STEP) * GROUP;
 #pragma unroll
     for (int member = 0; member < GROUP; ++member) group[member] = best[member] & RANK;
 }

@@ -45,21 +45,24 @@ __device__ inline unsigned at_least(float one, float other) {
     return all_or_none & 1;
 }
 
-// The voxels at least `radius` from every face, in a batch of volumes.
+// The voxels at least `radius` from every face of a volume.
 struct Interior {
     const VOXEL* values;
     const bool* mask;
-    int depth, height, width, radius;
+    const Volume& volume;
+    int radius;
     const unsigned* rotations;
 
     __device__ int size() const {
-        return (depth - 2 * radius) * (height - 2 * radius) * (width - 2 * radius);
+        const int trimmed = 2 * radius;
+        return (volume.depth - trimmed) * (volume.height - trimmed) * (volume.width - trimmed);
     }
 
-    __device__ unsigned code(int volume, int index) const {
+    __device__ unsigned code(int index) const {
+        const int height = volume.height, width = volume.width;
         const int x = radius + take_digit(index, width - 2 * radius);
         const int y = radius + take_digit(index, height - 2 * radius);
-        const int64 at = (((int64)volume * depth + radius + index) * height + y) * width + x;
+        const int64 at = volume.origin + ((radius + index) * height + y) * width + x;
         if (mask && !mask[at]) return NO_CODE;
         const VOXEL centre = values[at];
         unsigned bits = 0;
@@ -79,26 +82,30 @@ struct Interior {
     }
 };
 
-KERNEL pattern_codes(const VOXEL* __restrict__ values, const bool* __restrict__ mask, int depth,
-                     int height, int width, int radius, const unsigned* __restrict__ rotations,
-                     unsigned* __restrict__ codes) {
-    const Interior interior{values, mask, depth, height, width, radius, rotations};
-    const Chunk chunk(blockIdx.x, interior.size());
+// The volumes have one shape.
+KERNEL pattern_codes(const int* __restrict__ table, const VOXEL* __restrict__ values,
+                     const bool* __restrict__ mask, int radius,
+                     const unsigned* __restrict__ rotations, unsigned* __restrict__ codes) {
+    const Volume volume(table);
+    const Interior interior{values, mask, volume, radius, rotations};
+    const Chunk chunk(volume.block, interior.size());
     for (int index = chunk.first + threadIdx.x; index < chunk.stop; index += THREADS)
-        codes[chunk.origin + index] = interior.code(chunk.item, index);
+        codes[(int64)volume.number * interior.size() + index] = interior.code(index);
 }
 
 // Each volume has `bins` counts: one for each pattern bin, and the last for codes in none.
-KERNEL count_pattern_bins(const VOXEL* __restrict__ values, const bool* __restrict__ mask, int depth,
-                   int height, int width, int radius, const unsigned* __restrict__ rotations,
-                   const unsigned* __restrict__ bin_table, int row, int bins, int64* counts) {
+KERNEL count_pattern_bins(const int* __restrict__ table, const VOXEL* __restrict__ values,
+                          const bool* __restrict__ mask, int radius,
+                          const unsigned* __restrict__ rotations,
+                          const unsigned* __restrict__ bin_table, int row, int bins, int64* counts) {
     __shared__ unsigned tally[MAX_PATTERN_BINS + 1];
-    const Interior interior{values, mask, depth, height, width, radius, rotations};
-    const Chunk chunk(blockIdx.x, interior.size());
+    const Volume volume(table);
+    const Interior interior{values, mask, volume, radius, rotations};
+    const Chunk chunk(volume.block, interior.size());
     clear_tally(tally, bins);
     for (int index = chunk.first + threadIdx.x; index < chunk.stop; index += THREADS) {
-        const unsigned code = interior.code(chunk.item, index);
+        const unsigned code = interior.code(index);
         if (code != NO_CODE) atomicAdd(tally + bin_of(code, bin_table, row, bins - 1), 1u);
     }
-    merge_tally(tally, bins, counts + (int64)chunk.item * bins);
+    merge_tally(tally, bins, counts + (int64)volume.number * bins);
 }

@@ -34,17 +34,49 @@ __device__ inline double exact(float value) {
     return widened;
 }
 
-// A block's share of a batch of items that each have `size` elements: one CHUNK of one item.
+// The volume of a batch that this block works on. Volumes of any shapes lie end to end, and
+// `VolumeTable` in launch.py lists them: their count, the length of a row, and then the rows.
+struct Volume {
+    int number;
+    int block;     // among those of this volume
+    int64 origin;  // of its voxels, in the batch
+    int depth, height, width;
+    const int* own;  // the further columns that this kernel was given
+
+    __device__ explicit Volume(const int* table) {
+        const int* rows = table + 2;
+        const int columns = table[1];
+        number = 0;
+        for (int beyond = table[0]; beyond - number > 1;) {
+            const int middle = (number + beyond) / 2;
+            const bool has_begun = rows[middle * columns] <= blockIdx.x;
+            number = has_begun ? middle : number;
+            beyond = has_begun ? beyond : middle;
+        }
+        const int* row = rows + number * columns;
+        block = blockIdx.x - row[0];
+        origin = row[1];
+        depth = row[2], height = row[3], width = row[4];
+        own = row + 5;
+    }
+
+    __device__ int size() const { return depth * height * width; }
+
+    // The step in memory of one of the 13 directions that follow (0, 0, 0).
+    __device__ int stride(int direction) const {
+        const int code = DIRECTIONS + 1 + direction;
+        return ((code / 9 - 1) * height + code / 3 % 3 - 1) * width + code % 3 - 1;
+    }
+};
+
+// A block's share of `size` elements. `rest` has the higher digits of the block's number.
 struct Chunk {
-    int item;
-    int64 origin;     // of the item, in the batch
-    int first, stop;  // within the item
+    int first, stop, rest;
 
     __device__ Chunk(int block, int size) {
         first = take_digit(block, pieces(size, CHUNK)) * CHUNK;
         stop = first + min(CHUNK, size - first);
-        item = block;
-        origin = (int64)item * size;
+        rest = block;
     }
 };
 

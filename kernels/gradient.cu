@@ -4,14 +4,14 @@ constexpr int TILE_HEIGHT = THREADS / WARP;
 
 // A thread's line of voxels along z: a block is a tile of WARP x TILE_HEIGHT such lines.
 struct Line {
-    int volume, first, stop, top, left, y, x;
+    int first, stop, top, left, y, x;
 
-    __device__ Line(int first_plane, int planes, int height, int width) {
-        volume = blockIdx.x;
-        left = take_digit(volume, pieces(width, WARP)) * WARP;
-        top = take_digit(volume, pieces(height, TILE_HEIGHT)) * TILE_HEIGHT;
-        first = first_plane + take_digit(volume, pieces(planes, LINE_LENGTH)) * LINE_LENGTH;
-        stop = min(first + LINE_LENGTH, first_plane + planes);
+    __device__ Line(const Volume& volume, int first_plane, int stop_plane) {
+        int block = volume.block;
+        left = take_digit(block, pieces(volume.width, WARP)) * WARP;
+        top = take_digit(block, pieces(volume.height, TILE_HEIGHT)) * TILE_HEIGHT;
+        first = first_plane + block * LINE_LENGTH;
+        stop = min(first + LINE_LENGTH, min(stop_plane, volume.depth));
         y = top + threadIdx.x / WARP;
         x = left + threadIdx.x % WARP;
     }
@@ -24,12 +24,14 @@ __device__ inline float blur(const float* first, int stride) {
 }
 
 // `smooth` has the shape of `unit`, and only the planes asked for are written.
-KERNEL smooth(const float* __restrict__ unit, int depth, int height, int width, int first_plane,
-              int planes, float* __restrict__ smooth) {
+KERNEL smooth(const int* __restrict__ table, const float* __restrict__ unit, int first_plane,
+              int stop_plane, float* __restrict__ smooth) {
     constexpr int ROWS = TILE_HEIGHT + 4, COLUMNS = WARP + 4;
     __shared__ float tile[ROWS * COLUMNS], blurred_rows[ROWS * WARP];
-    const Line line(first_plane, planes, height, width);
-    const int64 origin = (int64)line.volume * depth * height * width;
+    const Volume volume(table);
+    const int depth = volume.depth, height = volume.height, width = volume.width;
+    const Line line(volume, first_plane, stop_plane);
+    const int64 origin = volume.origin;
     float recent[5] = {};
     for (int z = line.first - 2; z < line.stop + 2; ++z) {
         const float* plane = unit + origin + clamp(z, depth) * height * width;
@@ -58,16 +60,17 @@ __device__ inline float derivative(Neighbourhood at) {
     return fabsf(sum) < TIE ? 0.0f : sum;
 }
 
-// The three results hold only the planes asked for.
-KERNEL sobel(const float* __restrict__ smooth, int depth, int height, int width, int first_plane,
-             int planes, float* __restrict__ magnitude, float* __restrict__ azimuth,
+// The three results hold only the planes asked for, from where a volume's own column says.
+KERNEL sobel(const int* __restrict__ table, const float* __restrict__ smooth, int first_plane,
+             int stop_plane, float* __restrict__ magnitude, float* __restrict__ azimuth,
              float* __restrict__ elevation) {
-    const Line line(first_plane, planes, height, width);
+    const Volume volume(table);
+    const int depth = volume.depth, height = volume.height, width = volume.width;
+    const Line line(volume, first_plane, stop_plane);
     if (line.y >= height || line.x >= width) return;
-    const float* volume = smooth + (int64)line.volume * depth * height * width;
     float cube[3][3][3] = {};
     for (int z = line.first - 2; z < line.stop; ++z) {
-        const float* plane = volume + clamp(z + 1, depth) * height * width;
+        const float* plane = smooth + volume.origin + clamp(z + 1, depth) * height * width;
         for (int y = 0; y < 3; ++y) {
             for (int x = 0; x < 3; ++x) {
                 cube[0][y][x] = cube[1][y][x];
@@ -81,8 +84,7 @@ KERNEL sobel(const float* __restrict__ smooth, int depth, int height, int width,
         const float gy = derivative([&](int n, int u, int v) { return cube[u][n][v]; });
         const float gx = derivative([&](int n, int u, int v) { return cube[u][v][n]; });
         const float in_plane = gx * gx + gy * gy;
-        const int64 at =
-            (((int64)line.volume * planes + z - first_plane) * height + line.y) * width + line.x;
+        const int64 at = volume.own[0] + ((z - first_plane) * height + line.y) * width + line.x;
         magnitude[at] = sqrtf(in_plane + gz * gz);
         azimuth[at] = atan2f(gy, gx);
         elevation[at] = atan2f(gz, sqrtf(in_plane));

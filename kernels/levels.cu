@@ -6,18 +6,19 @@ __device__ inline double clipped(double value, double low, double high) {
     return fmin(fmax(value, low), high);
 }
 
-// Each block writes the five SURVEY_FIELDS of its chunk.
-KERNEL value_stats(const VOXEL* __restrict__ values, const bool* __restrict__ mask, int size,
-              double* __restrict__ found) {
+// Each block writes the five VALUE_STATS of its chunk.
+KERNEL value_stats(const int* __restrict__ table, const VOXEL* __restrict__ values,
+                   const bool* __restrict__ mask, double* __restrict__ found) {
     __shared__ double partial[WARPS];
-    const Chunk chunk(blockIdx.x, size);
+    const Volume volume(table);
+    const Chunk chunk(volume.block, volume.size());
     const REAL infinity = __int_as_float(0x7f800000);
     REAL least = infinity, greatest = -infinity;
     int voxels = 0, nans = 0, infinities = 0;
     for (int index = chunk.first + threadIdx.x; index < chunk.stop; index += THREADS) {
-        const REAL value = exact(values[chunk.origin + index]);
+        const REAL value = exact(values[volume.origin + index]);
         infinities += value == infinity || value == -infinity;
-        if (mask && !mask[chunk.origin + index]) continue;
+        if (mask && !mask[volume.origin + index]) continue;
         if (value < least) least = value;
         if (value > greatest) greatest = value;
         voxels += value == value;
@@ -34,15 +35,16 @@ KERNEL value_stats(const VOXEL* __restrict__ values, const bool* __restrict__ ma
         for (int field = 0; field < 5; ++field) found[blockIdx.x * 5LL + field] = fields[field];
 }
 
-// `table` has a row of (low, high, start, width) for each volume.
-KERNEL quantize(const VOXEL* __restrict__ values, const bool* __restrict__ mask, int size,
-                const double* __restrict__ table, double factor, double shift, int top,
-                int overflow, short* __restrict__ quantized) {
-    const Chunk chunk(blockIdx.x, size);
-    const double* row = table + 4LL * chunk.item;
+// `bins` has a row of (low, high, start, width) for each volume.
+KERNEL quantize(const int* __restrict__ table, const VOXEL* __restrict__ values,
+                const bool* __restrict__ mask, const double* __restrict__ bins, double factor,
+                double shift, int top, int overflow, short* __restrict__ quantized) {
+    const Volume volume(table);
+    const Chunk chunk(volume.block, volume.size());
+    const double* row = bins + 4LL * volume.number;
     const double low = row[0], high = row[1], start = row[2], width = row[3];
     for (int index = chunk.first + threadIdx.x; index < chunk.stop; index += THREADS) {
-        const int64 at = chunk.origin + index;
+        const int64 at = volume.origin + index;
         const double value = exact(values[at]);
         const double place = factor * (clipped(value, low, high) - start) / width + shift;
         const bool inside = value == value && (!mask || mask[at]);
@@ -51,13 +53,14 @@ KERNEL quantize(const VOXEL* __restrict__ values, const bool* __restrict__ mask,
 }
 
 // `ranges` has a row of (low, high) for each volume.
-KERNEL rescale(const VOXEL* __restrict__ values, int size, const double* __restrict__ ranges,
-               float* __restrict__ unit) {
-    const Chunk chunk(blockIdx.x, size);
-    const double low = ranges[2LL * chunk.item], high = ranges[2LL * chunk.item + 1];
+KERNEL rescale(const int* __restrict__ table, const VOXEL* __restrict__ values,
+               const double* __restrict__ ranges, float* __restrict__ unit) {
+    const Volume volume(table);
+    const Chunk chunk(volume.block, volume.size());
+    const double low = ranges[2LL * volume.number], high = ranges[2LL * volume.number + 1];
     const double width = high > low ? high - low : 1;
     for (int index = chunk.first + threadIdx.x; index < chunk.stop; index += THREADS) {
-        const int64 at = chunk.origin + index;
+        const int64 at = volume.origin + index;
         unit[at] = (clipped(exact(values[at]), low, high) - low) / width;
     }
 }

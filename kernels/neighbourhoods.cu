@@ -1,12 +1,13 @@
 // Comparing each voxel of bordered volumes with its 26 neighbours.
 
-KERNEL count_neighbourhoods(const short* __restrict__ flat, int start, int size, int length,
-                            const int* __restrict__ strides, int levels, int64* counts) {
+KERNEL count_neighbourhoods(const int* __restrict__ table, const short* __restrict__ flat,
+                            int levels, int64* counts) {
     __shared__ unsigned tally[TALLY_CELLS];
-    const Chunk chunk(blockIdx.x, length);
-    const short* volume = flat + start + (int64)chunk.item * size;
+    const Volume volume(table);
+    const Chunk chunk(volume.block, volume.size());
+    const short* voxels = flat + volume.origin;
     const int cells = levels * 2 * NEIGHBOUR_COUNTS, tallied = min(cells, TALLY_CELLS);
-    int64* totals = counts + (int64)chunk.item * cells;
+    int64* totals = counts + (int64)volume.number * cells;
     clear_tally(tally, tallied);
 
     const auto add = [&](int cell, unsigned amount) {
@@ -17,13 +18,13 @@ KERNEL count_neighbourhoods(const short* __restrict__ flat, int start, int size,
         }
     };
     for (int index = chunk.first + threadIdx.x; index < chunk.stop; index += THREADS) {
-        const int level = volume[index];
+        const int level = voxels[index];
         if (level == OUTSIDE) continue;
         int alike = 0, present = 0, gap = 0;
 #pragma unroll
         for (int neighbour = 0; neighbour < 2 * DIRECTIONS; ++neighbour) {
-            const int stride = strides[neighbour / 2];
-            const int other = volume[neighbour % 2 ? index + stride : index - stride];
+            const int stride = volume.stride(neighbour / 2);
+            const int other = voxels[neighbour % 2 ? index + stride : index - stride];
             alike += other == level;
             present += other != OUTSIDE;
             gap += other != OUTSIDE ? level - other : 0;

@@ -4,11 +4,13 @@ constexpr int RIU2_CODES = NON_UNIFORM + 1;
 constexpr int JOINT_BINS = 2 * RIU2_CODES * RIU2_CODES;
 constexpr int RING_TAPS = 4 * RING_SAMPLES;
 
-// A block for each image.
-KERNEL region_means(const float* __restrict__ images, const bool* __restrict__ mask, int size,
-                    float* __restrict__ means) {
+// A block for each slice. In both kernels, a volume's own column is the place of its first mean.
+KERNEL region_means(const int* __restrict__ table, const float* __restrict__ images,
+                    const bool* __restrict__ mask, float* __restrict__ means) {
     __shared__ double partial[WARPS];
-    const int64 origin = (int64)blockIdx.x * size;
+    const Volume volume(table);
+    const int size = volume.height * volume.width;
+    const int64 origin = volume.origin + volume.block * size;
     double sum = 0;
     int pixels = 0;
     for (int index = threadIdx.x; index < size; index += THREADS) {
@@ -17,7 +19,7 @@ KERNEL region_means(const float* __restrict__ images, const bool* __restrict__ m
         ++pixels;
     }
     const double mean = block_sum(sum, partial) / fmax(block_sum(pixels, partial), 1.0);
-    if (threadIdx.x == 0) means[blockIdx.x] = mean;
+    if (threadIdx.x == 0) means[volume.own[0] + volume.block] = mean;
 }
 
 struct Tap {
@@ -41,19 +43,19 @@ __device__ inline int riu2(unsigned pattern) {
     return __popc(pattern ^ turned) <= 2 ? __popc(pattern) : NON_UNIFORM;
 }
 
-// Each run of `group` images has one histogram in `counts`.
-KERNEL count_elbp(const float* __restrict__ images, const bool* __restrict__ mask, int height,
-                  int width, const float* __restrict__ means, int radius,
-                  const int* __restrict__ offsets, const float* __restrict__ weights, int group,
-                  int64* counts) {
+// Each volume has one histogram in `counts`. A tap lies `steps` rows and columns from the centre.
+KERNEL count_elbp(const int* __restrict__ table, const float* __restrict__ images,
+                  const bool* __restrict__ mask, const float* __restrict__ means, int radius,
+                  const int* __restrict__ steps, const float* __restrict__ weights, int64* counts) {
     __shared__ unsigned tally[JOINT_BINS];
     __shared__ Tap taps[2 * RING_TAPS];
-    const int coded_width = width - 2 * radius;
-    const Chunk chunk(blockIdx.x, (height - 2 * radius) * coded_width);
-    const int64 origin = (int64)chunk.item * height * width;
-    const float slice_mean = means[chunk.item];
-    if (threadIdx.x < 2 * RING_TAPS)
-        taps[threadIdx.x] = {offsets[threadIdx.x], weights[threadIdx.x]};
+    const Volume volume(table);
+    const int height = volume.height, width = volume.width, coded_width = width - 2 * radius;
+    const Chunk chunk(volume.block, (height - 2 * radius) * coded_width);
+    const int64 origin = volume.origin + chunk.rest * height * width;
+    const float slice_mean = means[volume.own[0] + chunk.rest];
+    if (const int tap = threadIdx.x; tap < 2 * RING_TAPS)
+        taps[tap] = {steps[tap] * width + steps[2 * RING_TAPS + tap], weights[tap]};
     clear_tally(tally, JOINT_BINS);
 
     for (int index = chunk.first + threadIdx.x; index < chunk.stop; index += THREADS) {
@@ -74,5 +76,5 @@ KERNEL count_elbp(const float* __restrict__ images, const bool* __restrict__ mas
         const int above_mean = sign_bit(*centre - slice_mean);
         atomicAdd(tally + (above_mean * RIU2_CODES + riu2(neighbours)) * RIU2_CODES + riu2(radial), 1u);
     }
-    merge_tally(tally, JOINT_BINS, counts + (int64)(chunk.item / group) * JOINT_BINS);
+    merge_tally(tally, JOINT_BINS, counts + (int64)volume.number * JOINT_BINS);
 }

@@ -15,8 +15,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from gpuvoltex.backends.bordered import Bordered
-from gpuvoltex.backends.protocol import Backend, Bins
+from gpuvoltex.backends.packed import Volumes, flat
+from gpuvoltex.backends.protocol import Backend, Bins, Bordered
 from gpuvoltex.core.arrays import Array, to_host
 from gpuvoltex.core.bm3d_profiles import PROFILES
 from gpuvoltex.core.constants import LEVEL_SHIFT, OUTSIDE
@@ -70,6 +70,22 @@ def _levels(backend: Backend, dtype: str) -> Results:
     }
 
 
+def _unequal(backend: Backend, count: int, dtype: Any) -> Volumes:
+    shapes = (3, 13, 18), (1, 1, 2), (9, 5, 35), (4, 14, 7)
+    return backend.stack([_draw(shape, count, seed=2) for shape in shapes], dtype)
+
+
+def _gather(backend: Backend, dtype: str) -> Results:
+    scan = backend.asarray(_voxels(_OVER_A_CHUNK, dtype)[0])
+    corners, shapes = np.array([[0, 0, 0], [2, 30, 7]]), np.array([[7, 37, 66], [3, 2, 5]])
+    boxes = backend.cut(scan, corners, shapes)
+    return {
+        "boxes": boxes,
+        "planes": backend.planes(boxes, np.array([[4, 9], [0, 2]]), 2),
+        "numbers": backend.per_voxel(boxes, np.array([3, 200], dtype)),
+    }
+
+
 def _cooccurrence(backend: Backend, levels: int) -> Results:
     small, large = (_quantized(backend, shape, levels) for shape in (_SMALL, _OVER_A_CHUNK))
     offsets = offsets_at([1, 2])
@@ -81,6 +97,8 @@ def _cooccurrence(backend: Backend, levels: int) -> Results:
         for count in (1, 2, 3, 4, 13)
     }
     results["counts"] = backend.cooccurrence(large, levels, offsets[3:5], large.shape[1], True)
+    unequal = _unequal(backend, levels, np.int16)
+    results["counts of unequal shapes"] = backend.cooccurrence(unequal, levels, offsets, 9, True)
     return {**results, "histogram": backend.histogram(large, levels)}
 
 
@@ -98,13 +116,17 @@ def _haralick(backend: Backend, dtype: str) -> Results:
 def _bordered(backend: Backend, levels: int) -> Bordered:
     """Few of the levels occur, so that runs and zones are long. The highest is among them."""
     steps = _draw((2, 6, 41, 67), 4)
-    return Bordered.of(
+    return backend.bordered(
         backend.asarray(np.array([OUTSIDE, 0, 1, levels - 1])[steps], np.int16), OUTSIDE
     )
 
 
 def _runs(backend: Backend) -> Results:
-    return {"counts": backend.runs(_bordered(backend, 1024), 1024)}
+    unequal = backend.bordered(_unequal(backend, 2, np.int16), OUTSIDE)
+    return {
+        "counts": backend.runs(_bordered(backend, 1024), 1024),
+        "counts of unequal shapes": backend.runs(unequal, 2),
+    }
 
 
 def _neighbourhoods(backend: Backend) -> Results:
@@ -113,9 +135,9 @@ def _neighbourhoods(backend: Backend) -> Results:
 
 def _zones(backend: Backend) -> Results:
     shape = 2, 7, 11, 19
-    depths = backend.depths(Bordered.of(backend.asarray(_draw(shape, 40, seed=1) > 0), 0))
+    depths = backend.depths(backend.bordered(backend.asarray(_draw(shape, 40, seed=1) > 0), 0))
     levels = np.where(_draw(shape, 40, seed=1) > 0, _draw(shape, 8), OUTSIDE)
-    zones = backend.zones(Bordered.of(backend.asarray(levels, np.int16), OUTSIDE), 8, depths)
+    zones = backend.zones(backend.bordered(backend.asarray(levels, np.int16), OUTSIDE), 8, depths)
     return {
         "zones": np.array(sorted(zip(*(to_host(part).tolist() for part in zones), strict=True)))
     }
@@ -147,9 +169,10 @@ def _gradient(backend: Backend) -> Results:
 def _patterns(backend: Backend) -> Results:
     """In images of two values, no difference is near enough to a tie for rounding to decide it."""
     results = {}
-    for shape, radius, group in ((4, 9, 13), 1, 2), ((1, 133, 135), 2, 1):
+    for shape, radius in ((2, 2, 9, 13), 1), ((1, 1, 133, 135), 2):
         images, mask = backend.asarray(_draw(shape, 2), np.float32), _mask(backend, shape)
-        results[f"counts at radius {radius}"] = backend.elbp(images, mask, radius, group)
+        results[f"counts at radius {radius}"] = backend.elbp(images, mask, radius)
+    results["counts of unequal shapes"] = backend.elbp(_unequal(backend, 2, np.float32), None, 2)
     return results
 
 
@@ -159,7 +182,9 @@ def _bm3d(backend: Backend, profile: str) -> Results:
         clean = 0.2 + 0.4 * (np.indices(shape).sum(axis=0) // 7 % 2)
         noisy = backend.asarray(clean + _draw(shape, 256) / 1024, np.float32)
         sigmas = np.linspace(0.07, 0.1, shape[0])
-        results[f"images of {shape[1:]}"] = backend.denoise(noisy, sigmas, PROFILES[profile])
+        results[f"images of {shape[1:]}"] = backend.denoise(
+            noisy[:, None], sigmas, PROFILES[profile]
+        )
     return results
 
 
@@ -181,6 +206,7 @@ class Case(NamedTuple):
 
 CASES = {
     **{f"levels-{name}": Case(partial(_levels, dtype=name)) for name in VOXEL_TYPES},
+    **{f"gather-uint{n}": Case(partial(_gather, dtype=f"uint{n}")) for n in (8, 16, 32, 64)},
     "cooccurrence-shared": Case(partial(_cooccurrence, levels=32)),
     "cooccurrence-global": Case(partial(_cooccurrence, levels=100)),
     **{f"haralick-{name}": Case(partial(_haralick, dtype=name)) for name in ("int64", "float64")},
@@ -201,7 +227,7 @@ def _summary(result: Array) -> int | list[float]:
 
     An error moves each projection by about its root mean square, relative where values are large.
     """
-    values = to_host(result).ravel()
+    values = to_host(flat(result))
     if values.dtype.kind != "f":
         return zlib.crc32(values.astype(values.dtype.newbyteorder("<")).data)
     signs = 2 * _draw((_PROJECTIONS, values.size), 2) - 1

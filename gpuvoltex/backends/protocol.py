@@ -1,7 +1,8 @@
 """The primitives that a backend supplies. All the rest of the mathematics is written over them.
 
 Arrays are C-contiguous, of a `working_dtype`, and lie where the backend computes. Volumes come
-as a batch (n, z, y, x), and a mask is a bool array of the same shape, or None for all voxels.
+as a batch: an (n, z, y, x) array or, where `Volumes` allows it, `Packed` volumes of any shapes. A
+mask is a bool batch of the same shapes, or None for all voxels.
 No primitive changes its input, and a volume's result never depends on the others in its batch.
 """
 
@@ -12,7 +13,7 @@ from typing import Any, ClassVar, Protocol, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from gpuvoltex.backends.bordered import Bordered
+from gpuvoltex.backends.packed import Packed, Shapes, Volumes
 from gpuvoltex.core.arrays import Array
 from gpuvoltex.core.bm3d_profiles import Profile
 from gpuvoltex.core.directions import Offset
@@ -21,6 +22,8 @@ from gpuvoltex.core.pattern_bins import PatternBins
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 PerVolume = NDArray[np.float64]
+Bordered = Any
+"""A batch as `Backend.bordered` lays it out, which only that backend reads."""
 
 VALUE_STATS = ("least", "greatest", "voxels", "nans", "infinities")
 
@@ -66,7 +69,7 @@ class Backend(Protocol):
     name: ClassVar[str]
     xp: ClassVar[Any]
     most_samples: ClassVar[int]
-    """How many small samples to wait for, in the hope that some are of one shape."""
+    """The most samples in one batch."""
 
     @property
     def max_voxels(self) -> int:
@@ -101,34 +104,50 @@ class Backend(Protocol):
     def asarray(self, array: Array, dtype: Any = None) -> Array:
         """The array as primitives take it; no copy if it already is so."""
 
-    def stack(self, volumes: Sequence[Array], dtype: Any) -> Array:
-        """Volumes of one shape as a batch."""
+    def stack(self, volumes: Sequence[Array], dtype: Any) -> Volumes:
+        """Volumes of any shapes as a batch."""
 
     def keep(self, array: Array) -> Array:
         """`asarray`, for what several jobs of `overlap` will read."""
 
-    def cut(self, volume: Array, corners: NDArray[np.intp], shape: tuple[int, ...]) -> Array:
-        """The boxes of one shape that start at these (n, 3) corners, as a batch."""
+    def cut(
+        self, volume: Array, corners: NDArray[np.intp], shapes: Shapes | Sequence[int]
+    ) -> Volumes:
+        """The boxes that start at these (n, 3) corners, of one shape or each of its own."""
 
-    def value_stats(self, values: Array, mask: Array | None) -> NDArray[np.float64]:
+    def planes(self, volumes: Packed, spans: NDArray[np.int64], axis: int) -> Volumes:
+        """Each volume's planes from (n, 2) starts and stops across an axis, which comes first."""
+
+    def per_voxel(self, volumes: Volumes, numbers: NDArray[Any]) -> Array:
+        """A flat array that gives each voxel its volume's number."""
+
+    def bordered(self, volumes: Volumes, filling: int) -> Bordered:
+        """In int16, with `filling` around each volume, so that every voxel has 26 neighbours."""
+
+    def sorted_regions(
+        self, values: Volumes, mask: Volumes | None, dtype: Any
+    ) -> tuple[Array, NDArray[np.int64]]:
+        """Each region's values but NaN, rising, as floats end to end; and their counts."""
+
+    def value_stats(self, values: Volumes, mask: Volumes | None) -> NDArray[np.float64]:
         """(n, 5) `VALUE_STATS`, on the host.
 
         The extremes and the voxel count are of the mask's voxels that are not NaN. NaNs are
         counted in the mask, and infinities everywhere.
         """
 
-    def quantize(self, values: Array, mask: Array | None, bins: Bins) -> Array:
+    def quantize(self, values: Volumes, mask: Volumes | None, bins: Bins) -> Volumes:
         """int16 levels, `OUTSIDE` off the mask and at NaN."""
 
-    def rescale(self, values: Array, low: PerVolume, high: PerVolume) -> Array:
+    def rescale(self, values: Volumes, low: PerVolume, high: PerVolume) -> Volumes:
         """float32 values clipped and mapped to [0, 1]; 0 at NaN and where `low == high`."""
 
-    def histogram(self, quantized: Array, levels: int) -> Array:
+    def histogram(self, quantized: Volumes, levels: int) -> Array:
         """int64 (n, levels)."""
 
     def cooccurrence(
         self,
-        quantized: Array,
+        quantized: Volumes,
         levels: int,
         offsets: tuple[Offset, ...],
         owned: int,
@@ -158,12 +177,10 @@ class Backend(Protocol):
         have k neighbours, the sum of |k level - their levels' sum|; for k = 0, how many there are.
         """
 
-    def depths(self, morphological_mask: Bordered) -> Array:
+    def depths(self, morphological_mask: Bordered) -> Any:
         """From int16 0 and 1, the steps through faces to the nearest 0, in the same layout."""
 
-    def zones(
-        self, quantized: Bordered, levels: int, depths: Array | None
-    ) -> tuple[Array, Array, Array]:
+    def zones(self, quantized: Bordered, levels: int, depths: Any) -> tuple[Array, Array, Array]:
         """Of each 26-connected zone, in int32: volume * levels + level, size, and least depth."""
 
     def window_sums(
@@ -175,14 +192,14 @@ class Backend(Protocol):
         pair, and last how many do.
         """
 
-    def gradient(self, unit: Array, planes: slice) -> tuple[Array, Array, Array]:
-        """float32 magnitude, azimuth and elevation in these planes of z."""
+    def gradient(self, unit: Volumes, planes: slice) -> tuple[Volumes, Volumes, Volumes]:
+        """float32 magnitude, azimuth and elevation in these planes of z; if `Packed`, in all."""
 
-    def denoise(self, images: Array, sigmas: PerVolume, profile: Profile) -> Array:
-        """BM3D of float32 (m, rows, columns) images with values in [0, 1]."""
+    def denoise(self, volumes: Volumes, sigmas: PerVolume, profile: Profile) -> Volumes:
+        """BM3D of each xy slice of float32 volumes with values in [0, 1]."""
 
-    def elbp(self, images: Array, mask: Array | None, radius: int, group: int) -> Array:
-        """int64 (m / group, *ELBP_BINS): one histogram for each run of `group` images."""
+    def elbp(self, volumes: Volumes, mask: Volumes | None, radius: int) -> Array:
+        """int64 (n, *ELBP_BINS): the histogram of the patterns in each volume's xy slices."""
 
     def pattern_codes(
         self, values: Array, mask: Array | None, radius: int, invariant: bool
@@ -194,8 +211,8 @@ class Backend(Protocol):
 
     def count_pattern_bins(
         self,
-        values: Array,
-        mask: Array | None,
+        values: Volumes,
+        mask: Volumes | None,
         radius: int,
         invariant: bool,
         pattern_bins: PatternBins,

@@ -38,6 +38,7 @@ class _Sketch:
     extremes_only: bool
     margin = (0, 0, 0)
     local = True
+    any_shapes = True
     binning = None
 
     def columns(self, depth: int) -> list[str]:

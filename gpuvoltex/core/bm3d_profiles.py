@@ -9,6 +9,7 @@ Users' tables and models depend on every number here: add a profile, never chang
 
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -77,9 +78,9 @@ PROFILES = {
 }
 
 
-def padded_side(side: int) -> int:
+def padded_side(side: Any) -> Any:
     """Images are mirrored out to whole cells, and until they hold a full group of blocks."""
-    return max(-(-side // CELL) * CELL, BLOCK + CELL)
+    return np.maximum(-(-side // CELL) * CELL, BLOCK + CELL)
 
 
 @lru_cache

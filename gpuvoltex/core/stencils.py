@@ -36,13 +36,17 @@ def _ring_taps(radius: int) -> tuple[NDArray[np.int32], NDArray[np.int32], NDArr
     return rows.astype(np.int32), columns.astype(np.int32), weights.astype(np.float32)
 
 
-def ring_taps(radius: int, width: int) -> tuple[NDArray[np.int32], NDArray[np.float32]]:
-    """Flat offsets and bilinear weights of the rings at `radius` and `radius - 1`.
+@cache
+def ring_steps(radius: int) -> NDArray[np.int32]:
+    """The rows, then the columns, of the taps of the rings at `radius` and `radius - 1`.
 
-    Both have the shape (2 rings, 8 samples, 4 taps). An even sample lies on a pixel, so its
-    first tap is all of it.
+    Each has the shape (2 rings, 8 samples, 4 taps). An even sample lies on a pixel, so its first
+    tap is all of it.
     """
-    rows, columns, weights = map(
-        np.stack, zip(_ring_taps(radius), _ring_taps(radius - 1), strict=True)
-    )
-    return (rows * width + columns).astype(np.int32), weights.astype(np.float32)
+    return np.stack([_ring_taps(radius)[:2], _ring_taps(radius - 1)[:2]], axis=1)
+
+
+@cache
+def ring_weights(radius: int) -> NDArray[np.float32]:
+    """The bilinear weight of each of those taps."""
+    return np.stack([_ring_taps(radius)[2], _ring_taps(radius - 1)[2]])

@@ -31,13 +31,17 @@ for _ in range(BUFFERS):
 
 def upload(arrays: Sequence[NDArray[Any]], dtype: Any) -> Any:
     """Stack arrays of one shape on the device. The copy is queued on the current stream."""
+    return upload_flat(arrays, dtype).reshape(len(arrays), *arrays[0].shape)
+
+
+def upload_flat(arrays: Sequence[NDArray[Any]], dtype: Any) -> Any:
+    """Lay arrays of any shapes end to end on the device."""
     import cupy
 
-    itemsize = np.dtype(dtype).itemsize
-    if len(arrays) * arrays[0].size * itemsize <= _SMALL_BYTES:
-        return cupy.asarray(np.array(arrays, dtype, order="C"))
-    stacked = cupy.empty((len(arrays), *arrays[0].shape), dtype)
-    remaining = stacked.reshape(-1)
+    itemsize, total = np.dtype(dtype).itemsize, sum(array.size for array in arrays)
+    if total * itemsize <= _SMALL_BYTES:
+        return cupy.asarray(np.concatenate(arrays, axis=None, dtype=dtype, casting="unsafe"))
+    stacked = remaining = cupy.empty(total, dtype)
     for pieces in _bufferfuls(arrays, BUFFER_BYTES // itemsize):
         size = sum(piece.size for piece in pieces)
         _send(pieces, remaining[:size])

@@ -141,6 +141,7 @@ class _RegionByRegion:
     family: FeatureFamily
     names: list[str]
     local = True
+    any_shapes = True
     binning = None
 
     @property

@@ -18,7 +18,7 @@ from gpuvoltex.features.family import Family
 from gpuvoltex.features.grey_scale import GreyScale, on_scales_of_scans
 from gpuvoltex.features.levels import ONE_BIN_DOMINATES, one_bin_dominates
 from gpuvoltex.features.segmented import is_segmented
-from gpuvoltex.features.stack import Stack
+from gpuvoltex.features.stack import Stack, box_around
 from gpuvoltex.regions.cutting import Preprocessing, RegionCropper
 from gpuvoltex.regions.patches import Scan
 from gpuvoltex.regions.samples import Sample, ScanScale
@@ -60,6 +60,7 @@ class Plan:
         self._backends: dict[int | None, Backend] = {None: self.backend}
         z, y, x = np.max([(0, 0, 0), *(family.margin for family in families)], axis=0).tolist()
         self.cropper = RegionCropper((z, y, x), all(f.local for f in families), preprocessing)
+        self._any_shapes = all(family.any_shapes for family in families)
         self._binning = next((f.binning for f in reversed(self.families) if f.binning), None)
 
     def _backend_on(self, device: int | None) -> Backend:
@@ -117,7 +118,7 @@ class Plan:
         return backend, first.values.size > backend.slab_voxels
 
     def _batches(self, samples: Iterable[Sample | SampleError]) -> Iterator[Numbered]:
-        """Take samples until they would fill a batch, then hand on those of each shape."""
+        """Take samples until they would fill a batch, then hand on those that can share one."""
         groups: dict[Hashable, Numbered] = {}
         latest = None
         voxels, count, most = 0, 0, self.backend.most_samples
@@ -128,10 +129,10 @@ class Plan:
                 size += source.values.size  # Its samples keep it in memory while they wait.
             latest = source or latest
             if groups and (voxels + size > self.backend.batch_voxels or count == most):
-                yield from groups.values()
+                yield from map(_by_shape, groups.values())
                 groups, voxels, count = {}, 0, 0
             kind = isinstance(sample, Sample) and (
-                sample.values.shape,
+                self._any_shapes or sample.values.shape,
                 sample.values.dtype,
                 sample.mask is None,
                 sample.morphological_mask is None,
@@ -141,7 +142,16 @@ class Plan:
             )
             groups.setdefault(kind, []).append((number, sample))
             voxels, count = voxels + size, count + 1
-        yield from groups.values()
+        for group in groups.values():
+            yield from self._for_each_worker(_by_shape(group))
+
+    def _for_each_worker(self, batch: Numbered) -> list[Numbered]:
+        """Packed volumes are one slab, so the last batch is dealt out lest threads stand idle."""
+        shapes = [sample.values.shape for _, sample in batch if isinstance(sample, Sample)]
+        if len(set(shapes)) < 2:
+            return [batch]
+        count = min(self.backend.n_workers(), len(batch))
+        return [batch[first::count] for first in range(count)]
 
     def _run_numbered(self, batch: Numbered) -> list[tuple[int, Outcome]]:
         samples = [sample for _, sample in batch if isinstance(sample, Sample)]
@@ -206,6 +216,11 @@ class Plan:
         return list(described)
 
 
+def _by_shape(batch: Numbered) -> Numbered:
+    """The CPU's loops take a run of equal shapes in one call."""
+    return sorted(batch, key=lambda n: n[1].values.shape if isinstance(n[1], Sample) else ())
+
+
 def _stack(samples: Sequence[Sample], backend: Backend) -> Stack:
     first = samples[0]
     if first.source and first.source.values.size <= backend.resident_voxels:
@@ -214,16 +229,14 @@ def _stack(samples: Sequence[Sample], backend: Backend) -> Stack:
         values = _gather(backend, [s.values for s in samples], working_dtype(first.values.dtype))
         mask = _gather(backend, [s.mask for s in samples], bool)
     morphological_mask = _gather(backend, [s.morphological_mask for s in samples], bool)
-    roi_box = tuple(
-        slice(min(span.start for span in spans), max(span.stop for span in spans))
-        for spans in zip(*(sample.roi_box for sample in samples), strict=True)
-    )
+    roi_boxes = np.array([[(span.start, span.stop) for span in s.roi_box] for s in samples])
     return Stack(
         backend,
         [sample.name for sample in samples],
         values,
         mask,
-        roi_box,
+        box_around(values, roi_boxes),
+        roi_boxes=roi_boxes,
         morphological_mask=morphological_mask,
         spacings=[sample.spacing for sample in samples],
     )

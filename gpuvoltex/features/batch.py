@@ -53,10 +53,11 @@ class Batch(Stack):
             segmented,
             morphological_mask=stack.morphological_mask,
             spacings=stack.spacings,
+            roi_boxes=stack.roi_boxes,
         )
 
-    def unit(self, planes: slice, axis: int = 0) -> Array:
-        return self.backend.rescale(self.values_in(planes, axis), self.low, self.high)
+    def unit(self, planes: slice) -> Array:
+        return self.backend.rescale(self.values_in(planes), self.low, self.high)
 
     def quantized(self, planes: slice, bins: Bins) -> Array:
         return self.backend.quantize(self.values_in(planes), self.mask_in(planes), bins)

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from gpuvoltex.backends.packed import Volumes, by_shape
 from gpuvoltex.backends.protocol import Backend, PerVolume
 from gpuvoltex.core.arrays import Array, to_host
 from gpuvoltex.core.bm3d_profiles import BLOCK, PROFILES
@@ -26,14 +27,16 @@ class Denoiser:
         choice("denoiser", self.engine, DENOISERS)
         choice("profile", self.profile, PROFILES)
 
-    def __call__(self, backend: Backend, images: Array, sigmas: PerVolume) -> Array:
+    def __call__(self, backend: Backend, volumes: Volumes, sigmas: PerVolume) -> Volumes:
+        """Denoise each xy slice, with its volume's sigma."""
         sigmas = np.clip(sigmas, *_SIGMA_LIMITS)
-        if self.engine == "reference":
-            return backend.asarray(_by_reference(to_host(images), sigmas))
-        return backend.denoise(images, sigmas, PROFILES[self.profile])
+        if self.engine == "native":
+            return backend.denoise(volumes, sigmas, PROFILES[self.profile])
+        each = (volume for _, run in by_shape(volumes) for volume in to_host(run))
+        return backend.stack(list(map(_by_reference, each, sigmas)), np.float32)
 
 
-def _by_reference(images: Array, sigmas: PerVolume) -> Array:
+def _by_reference(images: Array, sigma: float) -> Array:
     try:
         import bm3d
     except ImportError as error:
@@ -48,6 +51,6 @@ def _by_reference(images: Array, sigmas: PerVolume) -> Array:
     padding = [(0, max(2 * BLOCK - side, 0)) for side in (height, width)]
     denoised = [
         bm3d.bm3d(np.pad(image, padding, "symmetric"), sigma, profile)[:height, :width]
-        for image, sigma in zip(images, sigmas, strict=True)
+        for image in images
     ]
     return np.array(denoised, np.float32)

@@ -22,6 +22,10 @@ class Family(Protocol):
         """Whether a box that is larger than that changes no bit."""
 
     @property
+    def any_shapes(self) -> bool:
+        """Whether it takes a packed batch. If not, each shape is a batch of its own."""
+
+    @property
     def binning(self) -> Binning | None:
         """The levels in which a range stretched by a few voxels would show, if that matters."""
 

@@ -300,7 +300,7 @@ def bm3d(
         span = batch.high - batch.low
         with np.errstate(divide="ignore", over="ignore"):
             sigmas = sigma / span
-        denoised = denoise(batch.backend, batch.unit(_ALL)[:, 0], sigmas)[:, None]
+        denoised = denoise(batch.backend, batch.unit(_ALL), sigmas)
         scale_in_place(denoised, _per_item(batch, span), _per_item(batch, batch.low))
         return [(_ALL, [denoised])]
 

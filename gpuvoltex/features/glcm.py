@@ -56,6 +56,7 @@ class IntensityMatrices:
     statistics: tuple[str, ...]
     margin = (0, 0, 0)
     local = True
+    any_shapes = True
 
     def columns(self, depth: int) -> list[str]:
         return self.pairing.columns("glcm", self.statistics, HARALICK)
@@ -83,6 +84,7 @@ class GradientMatrices:
     pairing: Pairing
     margin = (GRADIENT_REACH,) * 3
     local = True
+    any_shapes = True
     binning = None
 
     def columns(self, depth: int) -> list[str]:

@@ -6,6 +6,7 @@ from itertools import pairwise, product, starmap
 import numpy as np
 from numpy.typing import NDArray
 
+from gpuvoltex.backends.packed import Volumes
 from gpuvoltex.core.arrays import Array, to_host
 from gpuvoltex.core.cautions import listed
 from gpuvoltex.core.constants import MARGIN, PLANES
@@ -22,11 +23,10 @@ _NOISE_SCALE = 255
 """`noise_sigma` is given as if the grey scale ran from 0 to this."""
 
 
-def _slices(batch: Batch, planes: slice, axis: int) -> tuple[Array, Array | None]:
-    """The unit-scale slices of all the volumes as one stack of images, and their masks."""
-    unit, mask = batch.unit(planes, axis), batch.mask_in(planes, axis)
-    shape = -1, *unit.shape[2:]
-    return unit.reshape(shape), None if mask is None else mask.reshape(shape)
+def _slices(batch: Batch, planes: slice, axis: int) -> tuple[Volumes, Volumes | None]:
+    """The slices across an axis on the unit scale, and their masks."""
+    values, mask = batch.slices_in(planes, axis)
+    return batch.backend.rescale(values, batch.low, batch.high), mask
 
 
 def _shares(bins: NDArray[np.int64], coded: NDArray[np.int64]) -> Floats:
@@ -46,6 +46,7 @@ class ExtendedPatterns:
     """None is `USUAL_NOISE`, or 0 for segmented data."""
     denoiser: denoising.Denoiser
     local = False
+    any_shapes = True
 
     @property
     def margin(self) -> tuple[int, int, int]:
@@ -79,11 +80,10 @@ class ExtendedPatterns:
         def count(job: tuple[int, slice]) -> list[Array]:
             axis, planes = job
             images, mask = _slices(batch, planes, axis)
-            if noise_sigma and min(images.shape[1:]) > 2 * min(self.radii):
+            if noise_sigma and min(images.shape[2:]) > 2 * min(self.radii):
                 sigmas = np.full(len(images), noise_sigma / _NOISE_SCALE)
                 images = self.denoiser(backend, images, sigmas)
-            group = planes.stop - planes.start
-            return [backend.elbp(images, mask, radius, group) for radius in self.radii]
+            return [backend.elbp(images, mask, radius) for radius in self.radii]
 
         effort = denoising.EFFORT if noise_sigma else 1
         jobs = [(axis, planes) for axis in self.axes for planes in batch.slabs(axis, effort=effort)]
@@ -114,6 +114,7 @@ class SlicePatterns:
 
     margin = (2**31, 1, 1)  # Every slice has its columns, whether or not the region meets it.
     local = False
+    any_shapes = False
     binning = None
 
     def columns(self, depth: int) -> list[str]:
@@ -122,7 +123,9 @@ class SlicePatterns:
     def compute(self, batch: Batch) -> Floats:
         def count(planes: slice) -> Array:
             # The inner ring of radius 1 is the centre, so the radial difference is plain LBP.
-            return batch.backend.elbp(*_slices(batch, planes, 0), 1, 1)
+            shape = -1, 1, *batch.shape[1:]
+            images, mask = (a if a is None else a.reshape(shape) for a in _slices(batch, planes, 0))
+            return batch.backend.elbp(images, mask, 1)
 
         counts = np.zeros((len(batch), batch.shape[0], ELBP_BINS[-1]), np.int64)
         slabs = batch.slabs()

@@ -40,6 +40,7 @@ class _Coding:
 class PatternHistogram(_Coding):
     pattern_bins: PatternBins
     names: tuple[str, ...]
+    any_shapes = True
 
     def columns(self, depth: int) -> list[str]:
         return list(self.names)
@@ -64,6 +65,7 @@ class CodeSample(_Coding):
 
     size: int
     seed: int
+    any_shapes = False
 
     def columns(self, depth: int) -> list[str]:
         return [f"code{n}" for n in range(self.size)]

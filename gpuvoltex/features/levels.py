@@ -81,7 +81,7 @@ def histograms(batch: Batch, binning: Binning) -> Iterator[NDArray[np.int64]]:
     middle, reach = (first + stop) // 2, (stop - first) // 16
     low, high = middle - reach, middle + reach + 1
     spans = [(low, high), (high, high + 2 * reach), (high + 2 * reach, stop), (first, low)]
-    if batch.voxels.max() < _WORTH_PARTS:
+    if batch.is_packed or batch.voxels.max() < _WORTH_PARTS:
         spans = [(first, stop)]
 
     def histogram(planes: slice) -> NDArray[np.int64]:

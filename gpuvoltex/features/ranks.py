@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from gpuvoltex.backends.packed import offsets_of
 from gpuvoltex.core.arrays import Array, to_host, working_dtype
 from gpuvoltex.features.stack import Stack
 
@@ -15,31 +16,23 @@ _FEW_PREFIXES = 8
 
 def percentiles_of(stack: Stack, voxels: Array, percentiles: Array) -> NDArray[np.float64]:
     """(n, percentiles) of regions of these sizes, as NumPy's linear method gives in float64."""
-    volumes = (stack.only(slice(n, n + 1)) for n in range(len(stack)))
-    return np.array(
-        [_of_one(v, int(size), percentiles) for v, size in zip(volumes, voxels, strict=True)]
-    )
+    backend, sizes = stack.backend, np.asarray(voxels, np.int64)
+    places = np.outer(sizes - 1, np.asarray(percentiles) / 100)
+    ranks = np.stack([np.floor(places), np.ceil(places)], axis=1).astype(np.int64)
+    if stack.values.size <= backend.resident_voxels:
+        values, mask = stack.values_in(slice(None)), stack.mask_in(slice(None))
+        ranked, _ = backend.sorted_regions(values, mask, sorting_dtype(values.dtype))
+        found = to_host(ranked.take(backend.asarray(ranks + offsets_of(sizes)[:-1, None, None])))
+    else:
+        selected = [_select(stack.only(slice(n, n + 1)), r.ravel()) for n, r in enumerate(ranks)]
+        found = np.reshape(selected, ranks.shape)
+    below, above = found.astype(np.float64).swapaxes(0, 1)
+    return below + (above - below) * (places % 1)
 
 
 def sorting_dtype(dtype: np.dtype[Any]) -> np.dtype[Any]:
     """A float that holds such values. NumPy sorts narrower types ten times as slowly."""
     return np.result_type(dtype, np.float32)
-
-
-def _of_one(stack: Stack, voxels: int, percentiles: Array) -> NDArray[np.float64]:
-    places = np.asarray(percentiles) / 100 * (voxels - 1)
-    ranks = np.array([np.floor(places), np.ceil(places)], np.int64)
-    if stack.values.size <= stack.backend.resident_voxels:
-        dtype = sorting_dtype(working_dtype(stack.values.dtype))
-        region = stack.backend.xp.concatenate(
-            [part.astype(dtype) for part in _region_values(stack)]
-        )
-        region.sort()
-        found = to_host(region[stack.backend.asarray(ranks)])
-    else:
-        found = _select(stack, ranks.ravel()).reshape(ranks.shape)
-    below, above = found.astype(np.float64)
-    return below + (above - below) * (places % 1)
 
 
 def _region_values(stack: Stack) -> Iterator[Array]:

@@ -1,18 +1,20 @@
-"""Volumes of one shape, read onto a backend slab by slab from wherever they lie."""
+"""A batch of volumes, read onto a backend slab by slab from wherever they lie."""
 
 import math
 import threading
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
+from gpuvoltex.backends.packed import Packed, Volumes
 from gpuvoltex.backends.protocol import Backend, PerVolume, merge_value_stats
 from gpuvoltex.core import paging
 from gpuvoltex.core.arrays import Array, working_dtype
-from gpuvoltex.core.boxes import Box, projections
+from gpuvoltex.core.boxes import Box, projections, whole_box
 from gpuvoltex.core.errors import SampleError
 from gpuvoltex.core.slabs import split
 from gpuvoltex.regions.spacing import Spacing
@@ -37,17 +39,22 @@ class ValueStats(NamedTuple):
 
 @dataclass(frozen=True)
 class Stack:
-    """(n, z, y, x) values and their bool mask, on the backend unless they are too large."""
+    """Values and their bool mask, on the backend unless they are too large.
+
+    Volumes of unequal shapes are `Packed`. They are small, so all their planes are one slab.
+    """
 
     backend: Backend
     names: Sequence[str]
-    values: Array
-    mask: Array | None
+    values: Volumes
+    mask: Volumes | None
     roi_box: Box
     """A box that holds every volume's region."""
     morphological_mask: Array | None = field(default=None, kw_only=True)
     """The mask as it was before resegmentation, if there was any."""
     spacings: Sequence[Spacing | None] | None = field(default=None, kw_only=True)
+    roi_boxes: NDArray[np.int64] | None = field(default=None, kw_only=True)
+    """(n, 3, 2): each region's own start and stop along each axis, where those are known."""
     _turned: dict[tuple[int, int], Array] = field(default_factory=dict, init=False)
     _spans: list[list[slice]] = field(default_factory=list, init=False)
     _turning: Any = field(default_factory=threading.Lock, init=False)
@@ -57,20 +64,28 @@ class Stack:
 
     @property
     def shape(self) -> tuple[int, int, int]:
+        """That of the volumes, or their longest sides."""
         return self.values.shape[1:]
+
+    @property
+    def is_packed(self) -> bool:
+        return isinstance(self.values, Packed)
 
     def only(self, volumes: slice) -> Self:
         shared = "backend", "roi_box", "in_patches"
         own = {n: item for n, item in vars(self).items() if n not in shared and n[0] != "_"}
-        return replace(
-            self, **{name: item[volumes] for name, item in own.items() if item is not None}
-        )
+        parts = {name: item[volumes] for name, item in own.items() if item is not None}
+        if self.roi_boxes is not None:
+            parts["roi_box"] = box_around(parts["values"], parts["roi_boxes"])
+        return replace(self, **parts)
 
     def slabs(self, axis: int = 0, span: slice | None = None, effort: float = 1) -> list[slice]:
         """Runs of planes across an axis, that cover `span` or else the regions.
 
         `effort` is roughly how much dearer a voxel is than in counting pairs.
         """
+        if self.is_packed:
+            return [slice(0, self.shape[axis])]
         if span is None:
             return [slab for run in self._occupied(axis) for slab in self.slabs(axis, run, effort)]
         backend = self.backend
@@ -97,7 +112,17 @@ class Stack:
     def mask_in(self, planes: slice, axis: int = 0) -> Array | None:
         return None if self.mask is None else self._fetch(self.mask, planes, axis, bool)
 
+    def slices_in(self, planes: slice, axis: int) -> tuple[Volumes, Volumes | None]:
+        """The values and the mask of these planes; if packed, of those that meet each region."""
+        if not self.is_packed:
+            return self.values_in(planes, axis), self.mask_in(planes, axis)
+        assert self.roi_boxes is not None
+        take = partial(self.backend.planes, spans=self.roi_boxes[:, axis], axis=axis)
+        return take(self.values), None if self.mask is None else take(self.mask)
+
     def _fetch(self, volumes: Array, planes: slice, axis: int, dtype: Any) -> Array:
+        if isinstance(volumes, Packed):
+            return volumes
         order = axis, *(other for other in range(3) if other != axis)
         if len(self) == 1 and paging.is_paged(volumes):
             with self._turning:
@@ -120,6 +145,14 @@ class Stack:
     def refuse(self, faulty: NDArray[np.bool_], cause: str) -> None:
         if faulty.any():
             raise SampleError(self.names[int(faulty.argmax())], cause)
+
+
+def box_around(volumes: Volumes, roi_boxes: NDArray[np.int64]) -> Box:
+    """The `roi_box` of a stack whose regions lie in these boxes."""
+    if isinstance(volumes, Packed):
+        return whole_box(volumes.shape[1:])
+    starts, stops = roi_boxes[..., 0].min(axis=0), roi_boxes[..., 1].max(axis=0)
+    return tuple(map(slice, starts.tolist(), stops.tolist()))
 
 
 def _without_gaps(planes: NDArray[np.intp]) -> list[slice]:

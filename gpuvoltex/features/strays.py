@@ -9,10 +9,13 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
+from gpuvoltex.backends.packed import flat, offsets_of, shaped_like
 from gpuvoltex.core.arrays import to_host
 from gpuvoltex.core.cautions import counted
+from gpuvoltex.core.constants import OUTSIDE
 from gpuvoltex.features.batch import Batch
 from gpuvoltex.features.levels import Binning, histograms
+from gpuvoltex.features.matrices import Floats
 from gpuvoltex.features.ranks import sorting_dtype
 
 _FEWEST_VOXELS = 100
@@ -37,8 +40,8 @@ def without_strays(batch: Batch) -> Batch:
             return batch
 
     low, high, strays = batch.low.copy(), batch.high.copy(), batch.strays.copy()
-    for n in np.flatnonzero(suspects).tolist():
-        least, greatest = _tails(batch.only(slice(n, n + 1)), first[n], last[n], tails[n] + 1)
+    first, last = np.where(suspects, first, OUTSIDE), np.where(suspects, last, _COARSE.levels)
+    for n, (least, greatest) in _tails(batch, first, last, (tails + 1) * suspects).items():
         reach = (greatest[0] - least[-1]) / 2
         if reach > 0:
             least, greatest = (
@@ -51,18 +54,33 @@ def without_strays(batch: Batch) -> Batch:
 
 
 def _tails(
-    region: Batch, first_level: int, last_level: int, count: int
-) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
-    """The `count` least and greatest values, which lie in and beyond these levels. Both rise."""
-    bins, least, greatest = _COARSE.bins(region), np.empty(0), np.empty(0)
-    for planes in region.slabs():
-        values, levels = region.values_in(planes), region.quantized(planes, bins)
-        low, high = (
-            values[chosen].astype(sorting_dtype(values.dtype))
-            for chosen in ((levels >= 0) & (levels <= int(first_level)), levels >= int(last_level))
+    batch: Batch, first: NDArray[np.int64], last: NDArray[np.int64], counts: NDArray[np.int64]
+) -> dict[int, tuple[Floats, Floats]]:
+    """So many least and greatest values of each region, which lie in and beyond these levels."""
+    backend, bins, none = batch.backend, _COARSE.bins(batch), np.empty(0)
+    found: dict[int, tuple[Floats, Floats]] = dict.fromkeys(
+        np.flatnonzero(counts).tolist(), (none, none)
+    )
+    for planes in batch.slabs():
+        values, levels = batch.values_in(planes), batch.quantized(planes, bins)
+        lowest, highest = (backend.per_voxel(levels, end.astype(np.int16)) for end in (first, last))
+        outer = (flat(levels) != OUTSIDE) & ((flat(levels) <= lowest) | (flat(levels) >= highest))
+        dtype = sorting_dtype(values.dtype)
+        ranked, sizes = backend.sorted_regions(values, shaped_like(levels, outer), dtype)
+        # Up to `counts` from each end, and none twice.
+        edges = offsets_of(sizes)
+        places = [
+            np.union1d(span[: counts[n]], span[-counts[n] :]).astype(np.int64)
+            for n in found
+            for span in [range(edges[n], edges[n + 1])]
+        ]
+        ends = (
+            to_host(ranked.take(backend.asarray(np.concatenate(places)))) if sizes.any() else none
         )
-        low.sort()
-        high.sort()
-        least = np.sort(np.append(least, to_host(low[:count])))[:count]
-        greatest = np.sort(np.append(greatest, to_host(high[-count:])))[-count:]
-    return least, greatest
+        parts = np.split(ends, offsets_of(np.array(list(map(len, places))))[1:-1])
+        for (n, (least, greatest)), part in zip(found.items(), parts, strict=True):
+            found[n] = (
+                np.sort(np.append(least, part))[: counts[n]],
+                np.sort(np.append(greatest, part))[-counts[n] :],
+            )
+    return found

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from gpuvoltex.backends.packed import flat, shaped_like
 from gpuvoltex.backends.protocol import Backend
 from gpuvoltex.core.arrays import Array, to_host
 from gpuvoltex.core.boxes import Box
@@ -28,18 +29,18 @@ class ResidentScan:
     _sending: Any = field(default_factory=threading.Lock)
 
     def cut(self, backend: Backend, samples: Sequence["Sample"]) -> tuple[Array, Array | None]:
-        """The values and the masks of samples of one shape, as a batch."""
+        """The values and the masks of these samples, as a batch."""
         values, labels = self._on(backend)
-        shape = samples[0].values.shape
+        shapes = np.array([sample.values.shape for sample in samples])
         corners = np.subtract([sample.corner for sample in samples], self.corner)
-        values = backend.cut(values, corners, shape)
+        values = backend.cut(values, corners, shapes)
         if labels is None:
             return values, None
-        labels = backend.cut(labels, corners, shape)
+        labels = flat(backend.cut(labels, corners, shapes))
         if samples[0].label is None:
-            return values, labels != 0
+            return values, shaped_like(values, labels != 0)
         ids = np.array([sample.label for sample in samples], labels.dtype)
-        return values, labels == backend.asarray(ids.reshape(-1, 1, 1, 1))
+        return values, shaped_like(values, labels == backend.per_voxel(values, ids))
 
     def _on(self, backend: Backend) -> list[Array]:
         with self._sending:

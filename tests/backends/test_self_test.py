@@ -112,7 +112,7 @@ def test_info_shows_the_verdicts(new_process, monkeypatch, capsys):
         return stop.value.code, capsys.readouterr().out
 
     monkeypatch.setattr(
-        known_answers, "CASES", {n: known_answers.CASES[n] for n in ("runs", "cooccurrence-shared")}
+        known_answers, "CASES", {n: known_answers.CASES[n] for n in ("patterns", "cooccurrence-shared")}
     )
     assert "1 of 2 passed" in info()[1]
     assert "2 of 2 passed" in info("--self-test")[1]
@@ -120,7 +120,7 @@ def test_info_shows_the_verdicts(new_process, monkeypatch, capsys):
         faulty.setattr(known_answers, "wrong_results", lambda *_: ["counts"])
         assert info("--self-test")[0] == 1
         new_process()
-        assert 'failed the self-test "runs"' in info()[1]
+        assert 'failed the self-test "patterns"' in info()[1]
     assert info("--self-test")[0] == 0
 
 

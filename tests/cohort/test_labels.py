@@ -100,9 +100,13 @@ def test_the_volume_goes_to_the_gpu_once_and_its_labels_share_launches(warm_cost
     labels = (1 + z // 3 * 100 + y // 3 * 10 + x // 3).astype(np.uint8)
     volume = np.random.default_rng(0).random(labels.shape)
     descriptor = gv.IBSITexture(families="histogram", backend="cuda")
-    costs = warm_costs(lambda: gv.extract(gv.Volume(volume, labels), descriptor))
-    assert costs.kernels["value_stats"].launches == 1
-    assert costs.upload_bytes < 1.6 * (volume.nbytes + labels.nbytes)
+    narrow, wide = (
+        warm_costs(lambda values=values: gv.extract(gv.Volume(values, labels), descriptor))
+        for values in (volume.astype(np.float32), volume)
+    )
+    assert wide.kernels["value_stats"].launches == 1
+    # The tables cost the same for both types, so the difference shows how often a voxel was sent.
+    assert wide.upload_bytes - narrow.upload_bytes == 4 * volume.size
 
 
 def test_scans_of_small_labels_do_not_pile_up(threads):

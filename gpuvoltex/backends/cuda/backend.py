@@ -8,16 +8,16 @@ from typing import Any, ClassVar
 
 import cupy
 import numpy as np
-from numpy.typing import NDArray
 
-from gpuvoltex.backends.cuda import ibsi, primitives
+from gpuvoltex.backends.cuda import gathering, ibsi, primitives
+from gpuvoltex.backends.packed import Layout, Volumes
 from gpuvoltex.backends.protocol import Item, Result
 from gpuvoltex.backends.sizes import BYTES_PER_VOXEL, FEWEST_VOXELS, Sized
 from gpuvoltex.core.arrays import Array, on_device, to_host, working_dtype
 from gpuvoltex.core.denormals import as_float64
 from gpuvoltex.core.devices import device_of
 from gpuvoltex.core.threads import threaded_map
-from gpuvoltex.core.uploads import upload
+from gpuvoltex.core.uploads import upload, upload_flat
 
 _STREAMS = 3
 """Batches in flight: one being gathered, one on its way over, and one in the kernels."""
@@ -75,20 +75,17 @@ class CudaBackend(Sized):
         cupy.cuda.get_current_stream().synchronize()  # The other streams do not wait for this one.
         return kept
 
-    def stack(self, volumes: Sequence[Array], dtype: Any) -> Array:
-        if any(map(on_device, volumes)):
-            return cupy.stack([self.asarray(volume, dtype) for volume in volumes])
-        return upload(volumes, dtype)
+    def stack(self, volumes: Sequence[Array], dtype: Any) -> Volumes:
+        layout = Layout(np.array([volume.shape for volume in volumes], np.int64))
+        if not any(map(on_device, volumes)):
+            return layout.holding(upload_flat(volumes, dtype))
+        return layout.holding(cupy.concatenate([self.asarray(v, dtype).ravel() for v in volumes]))
 
-    def cut(self, volume: Array, corners: NDArray[np.intp], shape: tuple[int, ...]) -> Array:
-        if len(corners) == 1:
-            first, stop = corners[0].tolist(), (corners[0] + shape).tolist()
-            return cupy.ascontiguousarray(volume[None, *map(slice, first, stop)])
-        starts = cupy.asarray(np.ravel_multi_index(tuple(corners.T), volume.shape))
-        (z, y, x), (_, height, width) = map(cupy.arange, shape), volume.shape
-        within = (z.reshape(-1, 1, 1) * height + y.reshape(-1, 1)) * width + x
-        return volume.take(starts.reshape(-1, 1, 1, 1) + within)
-
+    cut = staticmethod(gathering.cut)
+    planes = staticmethod(gathering.planes)
+    per_voxel = staticmethod(gathering.per_voxel)
+    bordered = staticmethod(gathering.bordered)
+    sorted_regions = staticmethod(gathering.sorted_regions)
     value_stats = staticmethod(primitives.value_stats)
     quantize = staticmethod(primitives.quantize)
     rescale = staticmethod(primitives.rescale)

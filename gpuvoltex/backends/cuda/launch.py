@@ -1,11 +1,15 @@
 """Specialising the kernel files, and launching them with arguments of the right width."""
 
-from typing import Any
+from collections.abc import Callable
+from functools import cache
+from typing import Any, NamedTuple
 
 import cupy
 import numpy as np
+from numpy.typing import NDArray
 
 from gpuvoltex.backends.cuda import self_test, sources
+from gpuvoltex.backends.packed import Layout, Packed, Volumes, layout_of, offsets_of
 from gpuvoltex.core import bm3d_profiles, constants, directions, pattern_bins, stencils
 from gpuvoltex.core.arrays import Array
 
@@ -58,6 +62,28 @@ def _definition(name: str, value: Any) -> str:
     return f"[[maybe_unused]] constexpr {c_type} {name} = {number!r};\n"
 
 
+class VolumeTable(NamedTuple):
+    """What tells each block of a launch its volume, as `Volume` in common.cuh reads it."""
+
+    rows: Array
+    first_blocks: NDArray[np.int64]
+    """Of each volume, and last the number of blocks."""
+
+    @classmethod
+    def of(cls, layout: Layout, blocks: NDArray[np.int64], *own: Any) -> "VolumeTable":
+        """Each volume gets so many blocks, and a number from each of the `own` columns."""
+        first_blocks = offsets_of(blocks)
+        columns = first_blocks[:-1], layout.starts[:-1], *layout.shapes.T, *own
+        table = np.empty(2 + len(blocks) * len(columns), np.int32)
+        table[:2] = len(blocks), len(columns)
+        table[2:].reshape(len(blocks), -1).T[...] = columns
+        return cls(cupy.asarray(table), first_blocks)
+
+    @property
+    def blocks(self) -> int:
+        return int(self.first_blocks[-1])
+
+
 class Program:
     """One kernel file, with its block size and the constants and types that specialise it.
 
@@ -78,9 +104,15 @@ class Program:
             self._kernels[kernel] = cupy.RawKernel(self.source, kernel, options=OPTIONS)
         self._kernels[kernel]((blocks,), (self.threads,), tuple(map(_as_argument, arguments)))
 
+    def launch_over(self, kernel: str, table: VolumeTable, *arguments: Any) -> None:
+        if table.blocks:
+            self.launch(kernel, table.blocks, table.rows, *arguments)
+
 
 def _as_argument(value: Any) -> Any:
     """CuPy checks nothing: it ignores strides, widens an int, and has no null pointer."""
+    if isinstance(value, Packed):
+        value = value.flat
     if value is None:
         return np.uintp(0)
     if isinstance(value, cupy.ndarray) and not value.flags.c_contiguous:
@@ -90,11 +122,27 @@ def _as_argument(value: Any) -> Any:
     return {bool: np.bool_, int: np.int32}.get(type(value), lambda same: same)(value)
 
 
-def pieces(length: int, piece: int) -> int:
+def pieces(length: Any, piece: int) -> Any:
     return -(-length // piece)
 
 
-def chunked(batch: Array) -> tuple[int, int]:
-    """The blocks that cover a batch a `CHUNK` at a time, and the size of one of its items."""
-    size = batch.size // len(batch)
-    return len(batch) * pieces(size, CHUNK), size
+def chunks_of(sizes: NDArray[np.int64]) -> NDArray[np.int64]:
+    return pieces(sizes, CHUNK)
+
+
+def chunked(volumes: Volumes) -> VolumeTable:
+    """The blocks that cover a batch a `CHUNK` at a time."""
+    layout = layout_of(volumes)
+    return VolumeTable.of(layout, chunks_of(layout.sizes))
+
+
+def constant(make: Callable[..., NDArray[Any]], *settings: Any) -> Array:
+    """A fixed table, which is sent to each device once."""
+    return _resident(cupy.cuda.runtime.getDevice(), make, *settings)
+
+
+@cache
+def _resident(_device: int, make: Callable[..., NDArray[Any]], *settings: Any) -> Array:
+    table = cupy.asarray(make(*settings))
+    cupy.cuda.get_current_stream().synchronize()  # The other streams do not wait for this one.
+    return table

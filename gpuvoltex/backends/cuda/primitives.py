@@ -1,6 +1,5 @@
 """The launch code of each primitive. Only `value_stats` waits for the device."""
 
-import math
 from typing import Any
 
 import cupy
@@ -8,16 +7,25 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpuvoltex.backends.cuda import programs
-from gpuvoltex.backends.cuda.launch import CHUNK, WARP, chunked, pieces
-from gpuvoltex.backends.protocol import VALUE_STATS, Bins, PerVolume, merge_value_stats
+from gpuvoltex.backends.cuda.gathering import resized
+from gpuvoltex.backends.cuda.launch import WARP, VolumeTable, chunked, chunks_of, constant, pieces
+from gpuvoltex.backends.packed import Layout, Volumes, layout_of, offsets_of, shaped_like
+from gpuvoltex.backends.protocol import VALUE_STATS, Bins, PerVolume
 from gpuvoltex.core import windows
 from gpuvoltex.core.arrays import Array
-from gpuvoltex.core.bm3d_profiles import BLOCK, CELL, GROUP, Profile, mirrored, padded_side
+from gpuvoltex.core.bm3d_profiles import (
+    BLOCK,
+    CELL,
+    GROUP,
+    PROFILES,
+    Profile,
+    padded_side,
+)
 from gpuvoltex.core.constants import HARALICK, LANCZOS_FIRST_CHECK
 from gpuvoltex.core.directions import DIRECTIONS, Offset, fits
 from gpuvoltex.core.pattern_bins import PatternBins, rotation_table
 from gpuvoltex.core.slabs import grown
-from gpuvoltex.core.stencils import ELBP_BINS, ring_taps
+from gpuvoltex.core.stencils import ELBP_BINS, ring_steps, ring_weights
 
 _MOST_SPILLED_COUNTERS = 2**30
 
@@ -30,51 +38,65 @@ def probe() -> None:
         raise RuntimeError("it ran, but gave a wrong result")
 
 
-def value_stats(values: Array, mask: Array | None) -> NDArray[np.float64]:
-    blocks, size = chunked(values)
-    found = cupy.empty((len(values), blocks // len(values), len(VALUE_STATS)), np.float64)
-    programs.levels(values.dtype).launch("value_stats", blocks, values, mask, size, found)
-    return merge_value_stats(found.get().swapaxes(0, 1))
+def value_stats(values: Volumes, mask: Volumes | None) -> NDArray[np.float64]:
+    table = chunked(values)
+    found = cupy.empty((table.blocks, len(VALUE_STATS)), np.float64)
+    programs.levels(values.dtype).launch_over("value_stats", table, values, mask, found)
+    by_block, firsts = found.get(), table.first_blocks[:-1]
+    merges = np.minimum, np.maximum, np.add, np.add, np.add
+    return np.column_stack(
+        [f.reduceat(part, firsts) for f, part in zip(merges, by_block.T, strict=True)]
+    )
 
 
-def quantize(values: Array, mask: Array | None, bins: Bins) -> Array:
-    blocks, size = chunked(values)
-    table = cupy.asarray(bins.table(len(values)))
-    quantized = cupy.empty(values.shape, np.int16)
-    program = programs.levels(values.dtype)
-    program.launch("quantize", blocks, values, mask, size, table, *bins.rule, quantized)
+def _empty_like(volumes: Volumes, dtype: Any) -> Volumes:
+    return shaped_like(volumes, cupy.empty(volumes.size, dtype))
+
+
+def quantize(values: Volumes, mask: Volumes | None, bins: Bins) -> Volumes:
+    quantized, edges = _empty_like(values, np.int16), cupy.asarray(bins.table(len(values)))
+    programs.levels(values.dtype).launch_over(
+        "quantize", chunked(values), values, mask, edges, *bins.rule, quantized
+    )
     return quantized
 
 
-def rescale(values: Array, low: PerVolume, high: PerVolume) -> Array:
-    blocks, size = chunked(values)
-    ranges = cupy.asarray(np.stack([low, high], axis=1))
-    unit = cupy.empty(values.shape, np.float32)
-    programs.levels(values.dtype).launch("rescale", blocks, values, size, ranges, unit)
+def rescale(values: Volumes, low: PerVolume, high: PerVolume) -> Volumes:
+    unit, ranges = _empty_like(values, np.float32), cupy.asarray(np.stack([low, high], axis=1))
+    programs.levels(values.dtype).launch_over("rescale", chunked(values), values, ranges, unit)
     return unit
 
 
-def histogram(quantized: Array, levels: int) -> Array:
-    blocks, size = chunked(quantized)
+def histogram(quantized: Volumes, levels: int) -> Array:
     counts = cupy.zeros((len(quantized), levels), np.int64)
-    programs.cooccurrence(True).launch("histogram", blocks, quantized, size, levels, counts)
+    programs.cooccurrence(True).launch_over(
+        "histogram", chunked(quantized), quantized, levels, counts
+    )
     return counts
 
 
 def cooccurrence(
-    quantized: Array, levels: int, offsets: tuple[Offset, ...], owned: int, symmetric: bool
+    quantized: Volumes, levels: int, offsets: tuple[Offset, ...], owned: int, symmetric: bool
 ) -> Array:
-    volumes, *shape = quantized.shape
-    # An offset with no pair becomes one just past the last plane, whose stride cannot overflow.
+    layout, shape = layout_of(quantized), quantized.shape[1:]
+    # An offset with no pair becomes one just past the last plane, which fits 32 bits.
     steps = [offset if fits(offset, shape) else (shape[0], 0, 0) for offset in offsets]
     capacity = programs.TALLY_CELLS // levels**2
     rounds = pieces(len(offsets), min(capacity or programs.MOST_TOGETHER, programs.MOST_TOGETHER))
     together = pieces(len(offsets), rounds)
-    blocks = volumes * pieces(owned * shape[1] * shape[2], CHUNK) * pieces(len(offsets), together)
-    counts = cupy.zeros((volumes, len(offsets), levels, levels), np.int64)
+    depth, height, width = layout.shapes.T
+    blocks = chunks_of(depth.clip(max=owned) * height * width) * pieces(len(offsets), together)
+    counts = cupy.zeros((len(quantized), len(offsets), levels, levels), np.int64)
     pairing = cupy.asarray(np.array(steps, np.int32)), len(offsets), together
-    programs.cooccurrence(capacity > 0).launch(
-        "count_pairs", blocks, quantized, *shape, owned, *pairing, levels, symmetric, counts
+    programs.cooccurrence(capacity > 0).launch_over(
+        "count_pairs",
+        VolumeTable.of(layout, blocks),
+        quantized,
+        owned,
+        *pairing,
+        levels,
+        symmetric,
+        counts,
     )
     return counts
 
@@ -115,81 +137,80 @@ def window_sums(
     return sums
 
 
-def gradient(unit: Array, planes: slice) -> tuple[Array, Array, Array]:
-    volumes, depth, height, width = unit.shape
-    program = programs.gradient()
-    tiles = volumes * pieces(height, program.threads // WARP) * pieces(width, WARP)
+def gradient(unit: Volumes, planes: slice) -> tuple[Volumes, Volumes, Volumes]:
+    layout, program = layout_of(unit), programs.gradient()
+    depth, height, width = layout.shapes.T
+    tiles = pieces(height, program.threads // WARP) * pieces(width, WARP)
+    output = Layout(np.column_stack([depth.clip(max=planes.stop) - planes.start, height, width]))
 
-    def run(kernel: str, source: Array, span: slice, *results: Array) -> None:
-        count = span.stop - span.start
-        blocks = tiles * pieces(count, programs.LINE_LENGTH)
-        program.launch(kernel, blocks, source, depth, height, width, span.start, count, *results)
+    def run(kernel: str, source: Volumes, span: slice, *results: Array) -> None:
+        blocks = tiles * pieces(depth.clip(max=span.stop) - span.start, programs.LINE_LENGTH)
+        table = VolumeTable.of(layout, blocks, output.starts[:-1])
+        program.launch_over(kernel, table, source, span.start, span.stop, *results)
 
-    smooth = cupy.empty(unit.shape, np.float32)
-    shape = volumes, planes.stop - planes.start, height, width
-    magnitude, azimuth, elevation = (cupy.empty(shape, np.float32) for _ in range(3))
-    run("smooth", unit, grown(planes, 1, 1, depth), smooth)
-    run("sobel", smooth, planes, magnitude, azimuth, elevation)
+    smooth = cupy.empty(unit.size, np.float32)
+    results = [cupy.empty(int(output.starts[-1]), np.float32) for _ in range(3)]
+    run("smooth", unit, grown(planes, 1, 1, unit.shape[1]), smooth)
+    run("sobel", smooth, planes, *results)
+    magnitude, azimuth, elevation = map(output.holding, results)
     return magnitude, azimuth, elevation
 
 
-def denoise(images: Array, sigmas: PerVolume, profile: Profile) -> Array:
-    noisy = images
-    for axis, side in enumerate(images.shape[1:], start=1):
-        if padded_side(side) > side:
-            noisy = noisy.take(cupy.asarray(mirrored(side)), axis=axis)
-    count, height, width = noisy.shape
-    search, noise = cupy.asarray(profile.search), cupy.asarray(sigmas.astype(np.float32))
+def denoise(volumes: Volumes, sigmas: PerVolume, profile: Profile) -> Volumes:
+    shapes = layout_of(volumes).shapes
+    layout = Layout(np.column_stack([shapes[:, 0], padded_side(shapes[:, 1:])]))
+    is_padded = (layout.shapes > shapes).any()
+    noisy = resized(volumes, layout.shapes) if is_padded else volumes
+    depth, sides = layout.shapes[:, 0], layout.shapes[:, 1:]
+    search, noise = constant(_search, profile.name), cupy.asarray(sigmas.astype(np.float32))
 
-    rows, columns = ((side - BLOCK) // profile.step + 1 for side in (height, width))
-    groups = cupy.empty((count, rows, columns, GROUP), np.uint16)
-    span = (programs.MATCHING_STRIP - 1) * CELL
-    strips = pieces(height - BLOCK + 1, span) * pieces(width - BLOCK + 1, span)
-    blocks = count * strips * (CELL // profile.step) ** 2
-    programs.matching(profile).launch("match_blocks", blocks, noisy, height, width, search, groups)
+    grid = (sides - BLOCK) // profile.step + 1
+    first_groups = offsets_of(depth * grid.prod(axis=1))
+    groups = cupy.empty((int(first_groups[-1]), GROUP), np.uint16)
+    strips = pieces(sides - BLOCK + 1, (programs.MATCHING_STRIP - 1) * CELL).prod(axis=1)
+    table = VolumeTable.of(layout, depth * strips * (CELL // profile.step) ** 2, first_groups[:-1])
+    programs.matching(profile).launch_over("match_blocks", table, noisy, search, groups)
 
-    blocks = (
-        count * pieces(rows, programs.FILTERING_TILE) * pieces(columns, programs.FILTERING_TILE)
-    )
+    blocks = depth * pieces(grid, programs.FILTERING_TILE).prod(axis=1)
+    tiles, chunks = VolumeTable.of(layout, blocks, first_groups[:-1]), chunked(noisy)
     estimate = None
     for wiener in (False, True):
         stage = programs.filtering(profile, wiener)
-        totals = cupy.zeros(noisy.shape, np.int64), cupy.zeros(noisy.shape, np.uint32)
-        stage.launch(
-            "filter_groups", blocks, noisy, estimate, height, width, groups, search, noise, *totals
-        )
-        estimate = cupy.empty(noisy.shape, np.float32)
-        stage.launch(
-            "subtract_noise", chunked(noisy)[0], noisy, height, width, *totals, noise, estimate
-        )
-    assert estimate is not None
-    return cupy.ascontiguousarray(estimate[:, : images.shape[1], : images.shape[2]])
+        totals = cupy.zeros(noisy.size, np.int64), cupy.zeros(noisy.size, np.uint32)
+        stage.launch_over("filter_groups", tiles, noisy, estimate, groups, search, noise, *totals)
+        estimate = _empty_like(noisy, np.float32)
+        stage.launch_over("subtract_noise", chunks, noisy, *totals, noise, estimate)
+    return resized(estimate, shapes) if is_padded else estimate
 
 
-def elbp(images: Array, mask: Array | None, radius: int, group: int) -> Array:
-    count, height, width = images.shape
-    counts = cupy.zeros((count // group, *ELBP_BINS), np.int64)
-    if min(height, width) > 2 * radius:
-        program = programs.patterns()
-        means = cupy.empty(count, np.float32)
-        program.launch("region_means", count, images, mask, height * width, means)
-        blocks = count * pieces((height - 2 * radius) * (width - 2 * radius), CHUNK)
-        rings = radius, *map(cupy.asarray, ring_taps(radius, width))
-        program.launch(
-            "count_elbp", blocks, images, mask, height, width, means, *rings, group, counts
-        )
+def _search(profile: str) -> NDArray[Any]:
+    return PROFILES[profile].search
+
+
+def elbp(volumes: Volumes, mask: Volumes | None, radius: int) -> Array:
+    layout, program = layout_of(volumes), programs.patterns()
+    depth, coded = layout.shapes[:, 0], (layout.shapes[:, 1:] - 2 * radius).clip(min=0).prod(axis=1)
+    counts = cupy.zeros((len(volumes), *ELBP_BINS), np.int64)
+    if not coded.any():
+        return counts
+    firsts = offsets_of(depth)
+    means = cupy.empty(int(firsts[-1]), np.float32)
+    program.launch_over(
+        "region_means", VolumeTable.of(layout, depth, firsts[:-1]), volumes, mask, means
+    )
+    table = VolumeTable.of(layout, depth * chunks_of(coded), firsts[:-1])
+    rings = radius, constant(ring_steps, radius), constant(ring_weights, radius)
+    program.launch_over("count_elbp", table, volumes, mask, means, *rings, counts)
     return counts
 
 
 def _code(
-    kernel: str, values: Array, mask: Array | None, radius: int, invariant: bool, *rest: Any
+    kernel: str, values: Volumes, mask: Volumes | None, radius: int, invariant: bool, *rest: Any
 ) -> None:
-    volumes, *shape = values.shape
-    blocks = volumes * pieces(math.prod(side - 2 * radius for side in shape), CHUNK)
-    rotations = cupy.asarray(rotation_table()) if invariant else None
-    programs.codes(values.dtype).launch(
-        kernel, blocks, values, mask, *shape, radius, rotations, *rest
-    )
+    layout = layout_of(values)
+    table = VolumeTable.of(layout, chunks_of((layout.shapes - 2 * radius).clip(min=0).prod(axis=1)))
+    rotations = constant(rotation_table) if invariant else None
+    programs.codes(values.dtype).launch_over(kernel, table, values, mask, radius, rotations, *rest)
 
 
 def pattern_codes(values: Array, mask: Array | None, radius: int, invariant: bool) -> Array:
@@ -199,19 +220,9 @@ def pattern_codes(values: Array, mask: Array | None, radius: int, invariant: boo
 
 
 def count_pattern_bins(
-    values: Array, mask: Array | None, radius: int, invariant: bool, pattern_bins: PatternBins
+    values: Volumes, mask: Volumes | None, radius: int, invariant: bool, pattern_bins: PatternBins
 ) -> Array:
     counts = cupy.zeros((len(values), len(pattern_bins) + 1), np.int64)
-    table = cupy.asarray(pattern_bins.table)
-    _code(
-        "count_pattern_bins",
-        values,
-        mask,
-        radius,
-        invariant,
-        table,
-        table.shape[2],
-        counts.shape[1],
-        counts,
-    )
+    bins = cupy.asarray(pattern_bins.table), pattern_bins.table.shape[2], counts.shape[1]
+    _code("count_pattern_bins", values, mask, radius, invariant, *bins, counts)
     return counts

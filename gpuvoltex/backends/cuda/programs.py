@@ -32,6 +32,11 @@ def levels(dtype: np.dtype[Any]) -> Program:
 
 
 @cache
+def gather(dtype: np.dtype[Any]) -> Program:
+    return Program("gather.cu", f"gather-{dtype}", 256, ELEMENT=C_TYPES[dtype.name])
+
+
+@cache
 def cooccurrence(shared: bool) -> Program:
     case, cells = ("cooccurrence-shared", TALLY_CELLS) if shared else ("cooccurrence-global", 0)
     return Program("cooccurrence.cu", case, 256, TALLY_CELLS=cells, MOST_TOGETHER=MOST_TOGETHER)

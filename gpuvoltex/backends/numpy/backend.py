@@ -1,25 +1,17 @@
 """The `numpy` backend. Each primitive runs on one thread; `map` spreads slabs over the rest."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
-from numpy.typing import NDArray
 
 from gpuvoltex.backends.numpy import (
-    bm3d,
+    by_shape,
     codes,
-    cooccurrence,
-    gradient,
     haralick,
     levels,
-    neighbourhoods,
-    patterns,
-    runs,
     windows,
-    zones,
 )
 from gpuvoltex.backends.protocol import Item, Result
 from gpuvoltex.backends.sizes import BYTES_PER_VOXEL, Sized
@@ -66,28 +58,25 @@ class NumpyBackend(Sized):
 
     keep = asarray
 
-    def stack(self, volumes: Sequence[Array], dtype: Any) -> Array:
-        batch = np.empty((len(volumes), *volumes[0].shape), dtype)
-        for slot, volume in zip(batch, volumes, strict=True):
-            slot[...] = to_host(volume)
-        return batch
-
-    def cut(self, volume: Array, corners: NDArray[np.intp], shape: tuple[int, ...]) -> Array:
-        return np.ascontiguousarray(sliding_window_view(volume, shape)[*corners.T])
-
+    stack = staticmethod(by_shape.stack)
+    cut = staticmethod(by_shape.cut)
+    planes = staticmethod(by_shape.planes)
+    per_voxel = staticmethod(by_shape.per_voxel)
+    bordered = staticmethod(by_shape.bordered)
+    sorted_regions = staticmethod(by_shape.sorted_regions)
     value_stats = staticmethod(levels.value_stats)
     quantize = staticmethod(levels.quantize)
     rescale = staticmethod(levels.rescale)
     histogram = staticmethod(levels.histogram)
-    cooccurrence = staticmethod(cooccurrence.count_pairs)
+    cooccurrence = staticmethod(by_shape.count_pairs)
     haralick = staticmethod(haralick.measure)
-    runs = staticmethod(runs.count_runs)
-    neighbourhoods = staticmethod(neighbourhoods.count_neighbourhoods)
-    depths = staticmethod(zones.depths)
-    zones = staticmethod(zones.find_zones)
+    runs = staticmethod(by_shape.count_runs)
+    neighbourhoods = staticmethod(by_shape.count_neighbourhoods)
+    depths = staticmethod(by_shape.depths)
+    zones = staticmethod(by_shape.find_zones)
     window_sums = staticmethod(windows.window_sums)
-    gradient = staticmethod(gradient.gradient)
-    denoise = staticmethod(bm3d.denoise)
-    elbp = staticmethod(patterns.count_elbp)
+    gradient = staticmethod(by_shape.gradient)
+    denoise = staticmethod(by_shape.denoise)
+    elbp = staticmethod(by_shape.count_elbp)
     pattern_codes = staticmethod(codes.pattern_codes)
-    count_pattern_bins = staticmethod(codes.count_pattern_bins)
+    count_pattern_bins = staticmethod(by_shape.count_pattern_bins)

@@ -53,16 +53,16 @@ class _Plan(NamedTuple):
 
 def count_pairs(
     quantized: NDArray[np.int16],
-    levels: int,
     offsets: tuple[Offset, ...],
     owned: int,
     symmetric: bool,
-) -> NDArray[np.int64]:
-    counts = np.zeros((len(quantized), len(offsets), levels, levels), np.int64)
+    counts: NDArray[np.int64],
+) -> None:
+    levels = counts.shape[-1]
     if quantized[:, 0, 0, 0].max() == OUTSIDE:  # There is a mask, and it may leave out a lot.
         box = bounding_box((quantized != OUTSIDE).any(axis=0))
         if box is None or box[0].start >= owned:
-            return counts
+            return
         owned = min(owned, box[0].stop) - box[0].start
         quantized = np.ascontiguousarray(quantized[:, *box])
     _, depth, height, width = quantized.shape
@@ -75,7 +75,6 @@ def count_pairs(
     table = scratch((side, side, stride), np.uint32) if triples else matrices
     cells = scratch((_CHUNK,), np.uint32)
     _count(frozen(quantized), owned, *plan, symmetric, padded, table, matrices, cells, counts)
-    return counts
 
 
 @lru_cache(1024)

@@ -21,41 +21,42 @@ from gpuvoltex.backends.numpy.simd import (
     total,
     where,
 )
+from gpuvoltex.backends.packed import Volumes, flat, shaped_like, starts_of
 from gpuvoltex.backends.protocol import VALUE_STATS, Bins, PerVolume
 from gpuvoltex.core.constants import OUTSIDE
 
 _COPIES = 4
+Starts = NDArray[np.int64]
 
 
-def value_stats(values: NDArray[Any], mask: NDArray[np.bool_] | None) -> NDArray[np.float64]:
+def value_stats(values: Volumes, mask: Volumes | None) -> NDArray[np.float64]:
     found = np.empty((len(values), len(VALUE_STATS)))
     # float32 holds the small types exactly, in half the room.
     infinity = np.result_type(values.dtype, np.float32).type(np.inf)
-    _value_stats(_rows(values), flags(mask), infinity, found)
+    _value_stats(*_voxels(values), flags(flat(mask)), infinity, found)
     return found
 
 
-def quantize(values: NDArray[Any], mask: NDArray[np.bool_] | None, bins: Bins) -> NDArray[np.int16]:
-    quantized = np.empty(values.shape, np.int16)
-    table = bins.table(len(values))
-    _quantize(_rows(values), flags(mask), table, *bins.rule, quantized.reshape(-1))
-    return quantized
+def quantize(values: Volumes, mask: Volumes | None, bins: Bins) -> Volumes:
+    quantized = np.empty(values.size, np.int16)
+    _quantize(*_voxels(values), flags(flat(mask)), bins.table(len(values)), *bins.rule, quantized)
+    return shaped_like(values, quantized)
 
 
-def rescale(values: NDArray[Any], low: PerVolume, high: PerVolume) -> NDArray[np.float32]:
-    unit = np.empty(values.shape, np.float32)
-    _rescale(_rows(values), np.stack([low, high], axis=1), unit.reshape(-1))
-    return unit
+def rescale(values: Volumes, low: PerVolume, high: PerVolume) -> Volumes:
+    unit = np.empty(values.size, np.float32)
+    _rescale(*_voxels(values), np.stack([low, high], axis=1), unit)
+    return shaped_like(values, unit)
 
 
-def histogram(quantized: NDArray[np.int16], levels: int) -> NDArray[np.int64]:
+def histogram(quantized: Volumes, levels: int) -> NDArray[np.int64]:
     copies = np.zeros((len(quantized), _COPIES, levels - OUTSIDE), np.int64)
-    _histogram(_rows(quantized), copies)
+    _histogram(*_voxels(quantized), copies)
     return copies[:, :, -OUTSIDE:].sum(axis=1)
 
 
-def _rows(volumes: NDArray[Any]) -> NDArray[Any]:
-    return frozen(volumes.reshape(len(volumes), -1))
+def _voxels(volumes: Volumes) -> tuple[NDArray[Any], Starts]:
+    return frozen(flat(volumes)), starts_of(volumes)
 
 
 @inline
@@ -73,12 +74,17 @@ def _tally(tallies: Vectors, value: Vector, inside: Vector, infinity: float) -> 
 
 @loop
 def _value_stats(
-    values: NDArray[Any], mask: NDArray[np.uint8], infinity: Any, found: NDArray[np.float64]
+    values: NDArray[Any],
+    starts: Starts,
+    mask: NDArray[np.uint8],
+    infinity: Any,
+    found: NDArray[np.float64],
 ) -> None:
-    volumes, size = values.shape
-    everywhere, whole = splat(np.int32(0)) == 0, size - size % LANES
-    for volume in range(volumes):
-        row, inside = advance(pointer(values), volume * size), advance(pointer(mask), volume * size)
+    everywhere = splat(np.int32(0)) == 0
+    for volume in range(len(found)):
+        first, size = starts[volume], starts[volume + 1] - starts[volume]
+        row, inside = advance(pointer(values), first), advance(pointer(mask), first)
+        whole = size - size % LANES
         none = splat(np.int32(0))
         tallies = splat(infinity), splat(-infinity), none, none, none
         for index in range(0, whole, LANES):
@@ -110,6 +116,7 @@ def _clipped(value: float, low: float, high: float) -> float:
 @loop
 def _quantize(
     values: NDArray[Any],
+    starts: Starts,
     mask: NDArray[np.uint8],
     table: NDArray[np.float64],
     factor: float,
@@ -118,11 +125,10 @@ def _quantize(
     overflow: int,
     quantized: NDArray[np.int16],
 ) -> None:
-    volumes, size = values.shape
     source, inside, out = pointer(values), pointer(mask), pointer(quantized)
-    for volume in range(volumes):
+    for volume in range(len(starts) - 1):
         low, high, start, width = table[volume]
-        for index in range(volume * size, (volume + 1) * size):
+        for index in range(starts[volume], starts[volume + 1]):
             value = np.float64(source[index])
             place = factor * (_clipped(value, low, high) - start) / width + shift
             level = np.int32(place if place < top + 1 else overflow)
@@ -132,23 +138,23 @@ def _quantize(
 
 
 @loop
-def _rescale(values: NDArray[Any], ranges: NDArray[np.float64], unit: NDArray[np.float32]) -> None:
-    volumes, size = values.shape
+def _rescale(
+    values: NDArray[Any], starts: Starts, ranges: NDArray[np.float64], unit: NDArray[np.float32]
+) -> None:
     source, out = pointer(values), pointer(unit)
-    for volume in range(volumes):
+    for volume in range(len(starts) - 1):
         low, high = ranges[volume]
         width = high - low if high > low else 1.0
-        for index in range(volume * size, (volume + 1) * size):
+        for index in range(starts[volume], starts[volume + 1]):
             out[index] = (_clipped(np.float64(source[index]), low, high) - low) / width
 
 
 @loop
-def _histogram(quantized: NDArray[np.int16], copies: NDArray[np.int64]) -> None:
+def _histogram(quantized: NDArray[np.int16], starts: Starts, copies: NDArray[np.int64]) -> None:
     """Neighbours go to different copies, so that equal levels do not wait for each other."""
-    volumes, size = quantized.shape
     bins = copies.shape[2]
-    for volume in range(volumes):
-        row = advance(pointer(quantized), volume * size)
+    for volume in range(len(starts) - 1):
+        row = advance(pointer(quantized), starts[volume])
         counts = advance(pointer(copies), volume * _COPIES * bins - OUTSIDE)
-        for index in range(size):
+        for index in range(starts[volume + 1] - starts[volume]):
             counts[(index & (_COPIES - 1)) * bins + row[index]] += 1

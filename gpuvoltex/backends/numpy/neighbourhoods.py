@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from gpuvoltex.backends.bordered import Bordered
+from gpuvoltex.backends.numpy.bordered import Bordered
 from gpuvoltex.backends.numpy.jit import loop
 from gpuvoltex.backends.numpy.simd import (
     LANES,

@@ -23,7 +23,14 @@ from gpuvoltex.backends.numpy.simd import (
     where,
 )
 from gpuvoltex.core.constants import TIE
-from gpuvoltex.core.stencils import ELBP_BINS, NON_UNIFORM, RING_SAMPLES, RIU2_CODES, ring_taps
+from gpuvoltex.core.stencils import (
+    ELBP_BINS,
+    NON_UNIFORM,
+    RING_SAMPLES,
+    RIU2_CODES,
+    ring_steps,
+    ring_weights,
+)
 
 _BINS = math.prod(ELBP_BINS)
 _COPIES = 4
@@ -45,7 +52,8 @@ def count_elbp(
             scratch((height * (width + LANES),), np.int32),
         )
         copies = np.zeros((_COPIES, _BINS + 1), np.int64)
-        taps = ring_taps(radius, width)
+        rows, columns = ring_steps(radius)
+        taps = rows * np.int32(width) + columns, ring_weights(radius)
         _count(frozen(images), flags(mask), radius, *taps, *work, copies, counts)
     return counts
 

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from gpuvoltex.backends.bordered import Bordered
+from gpuvoltex.backends.numpy.bordered import Bordered
 from gpuvoltex.backends.numpy.jit import inline, loop
 from gpuvoltex.backends.numpy.simd import (
     LANES,
@@ -23,12 +23,10 @@ _WORD = 7 * LANES
 """Voxels whose flags fit a signed 64-bit number."""
 
 
-def count_runs(quantized: Bordered, levels: int) -> NDArray[np.int64]:
+def count_runs(quantized: Bordered, counts: NDArray[np.int64]) -> None:
     strides = quantized.strides
-    counts = np.zeros((quantized.volumes, len(strides), levels, max(quantized.shape)), np.int64)
     so_far, ended = np.empty(strides.max() + LANES, np.int32), np.empty(_WORD, np.int32)
     _count_runs(quantized.flat, *quantized.extent, strides, so_far, ended, counts)
-    return counts
 
 
 @inline

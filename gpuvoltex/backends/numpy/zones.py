@@ -7,7 +7,7 @@ alone takes longer than all of this.
 import numpy as np
 from numpy.typing import NDArray
 
-from gpuvoltex.backends.bordered import Bordered
+from gpuvoltex.backends.numpy.bordered import Bordered
 from gpuvoltex.backends.numpy.jit import frozen, inline, loop
 from gpuvoltex.backends.numpy.simd import (
     LANES,

@@ -6,8 +6,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from gpuvoltex.backends.bordered import Bordered
-from gpuvoltex.backends.protocol import Backend
+from gpuvoltex.backends.protocol import Backend, Bordered
 from gpuvoltex.core.arrays import Array, to_host
 from gpuvoltex.core.constants import OUTSIDE
 from gpuvoltex.core.directions import DIRECTIONS
@@ -51,7 +50,7 @@ class DiscretisedRegion:
 
     @cached_property
     def bordered(self) -> Bordered:
-        return Bordered.of(self.quantized, OUTSIDE)
+        return self.backend.bordered(self.quantized, OUTSIDE)
 
     @cached_property
     def histogram(self) -> NDArray[np.int64]:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from gpuvoltex.backends.bordered import Bordered
+from gpuvoltex.backends.packed import layout_of
 from gpuvoltex.core.cautions import listed
 from gpuvoltex.core.constants import NEIGHBOUR_COUNTS
 from gpuvoltex.core.directions import DIRECTIONS
@@ -50,6 +50,7 @@ class IbsiFeatures:
     bins: Binning
     margin = (0, 0, 0)
     local = True
+    any_shapes = True
 
     @property
     def binning(self) -> Binning | None:
@@ -73,7 +74,7 @@ class IbsiFeatures:
         cells = len(DIRECTIONS) * levels * max(levels, NEIGHBOUR_COUNTS, *batch.shape)
         # With more than 16 bits, nearly every value may be distinct, and `stats` lists them all.
         wide = "stats" in self.families and batch.values.dtype.itemsize > 2
-        voxels = Bordered(None, 1, batch.shape).size
+        voxels = int((layout_of(batch.values).shapes + 2).prod(axis=1).max())
         needed = voxels * _BYTES_PER_VOXEL * (2 if wide else 1) + cells * _BYTES_PER_CELL
         batch.refuse(
             np.array([needed > batch.backend.whole_memory or voxels > _MOST_VOXELS]),

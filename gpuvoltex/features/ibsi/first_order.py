@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from gpuvoltex.backends.packed import offsets_of
 from gpuvoltex.core.arrays import to_host
 from gpuvoltex.core.denormals import comparable
 from gpuvoltex.features.batch import Batch
@@ -82,24 +83,18 @@ class _Distributions(NamedTuple):
 
 
 def _values_of(batch: Batch) -> _Distributions:
-    xp, whole = batch.backend.xp, slice(None)
+    backend, whole = batch.backend, slice(None)
     values, mask = batch.values_in(whole), batch.mask_in(whole)
-    dtype = sorting_dtype(values.dtype)
-    if mask is not None:  # Regions of several sizes are filled out with what sorts last.
-        values = values[mask] if len(batch) == 1 else xp.where(mask, values.astype(dtype), np.inf)
-    rows = values.astype(dtype).reshape(len(batch), -1)
-    rows.sort(axis=1)
-    rows = comparable(rows)
-    is_new = rows != np.inf
-    is_new[:, 1:] &= rows[:, 1:] != rows[:, :-1]
-    places = xp.flatnonzero(is_new)
-    distinct, places = to_host(rows.take(places)).astype(float), to_host(places)
-    starts = np.arange(len(batch)) * rows.shape[1]
-    firsts = np.searchsorted(places, starts)
-    # A value ends where the next starts, or the last of a volume where its region does.
-    stops = np.append(places[1:], 0)
-    stops[firsts - 1] = np.roll(starts + batch.voxels.astype(int), 1)
-    return _Distributions(distinct, stops - places, firsts)
+    ranked, sizes = backend.sorted_regions(values, mask, sorting_dtype(values.dtype))
+    ranked, starts = comparable(ranked), offsets_of(sizes)[:-1]
+    is_new = backend.xp.empty(len(ranked), bool)
+    is_new[1:] = ranked[1:] != ranked[:-1]
+    is_new[backend.asarray(starts)] = True
+    places = backend.xp.flatnonzero(is_new)
+    distinct, places = to_host(ranked.take(places)).astype(float), to_host(places)
+    return _Distributions(
+        distinct, np.diff(places, append=len(ranked)), places.searchsorted(starts)
+    )
 
 
 def value_features(region: DiscretisedRegion) -> Columns:

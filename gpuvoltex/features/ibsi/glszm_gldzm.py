@@ -1,6 +1,6 @@
 """The 16 features each of the size zone matrix and the distance zone matrix."""
 
-from gpuvoltex.backends.bordered import Bordered
+from gpuvoltex.backends.packed import flat, shaped_like
 from gpuvoltex.core.constants import OUTSIDE
 from gpuvoltex.features.ibsi import emphases
 from gpuvoltex.features.ibsi.discretised import Columns, DiscretisedRegion
@@ -12,12 +12,12 @@ GLDZM_TAGS = emphases.tags("dzm", "sd", "ld", "z", "zd", "z", "zd")
 def zone_features(region: DiscretisedRegion) -> Columns:
     backend, batch, depths = region.backend, region.batch, None
     if "gldzm" in region.families:
-        morphological_mask = (
-            region.quantized != OUTSIDE
-            if batch.morphological_mask is None
-            else batch.morphological_mask
+        mask = batch.morphological_mask
+        if mask is None:
+            mask = shaped_like(region.quantized, flat(region.quantized) != OUTSIDE)
+        depths = backend.depths(
+            backend.bordered(mask if batch.is_packed else backend.asarray(mask), 0)
         )
-        depths = backend.depths(Bordered.of(backend.asarray(morphological_mask), 0))
     rows, sizes, distances = backend.zones(region.bordered, region.levels, depths)
     columns: Columns = {}
     for family, tags, extents in ("glszm", GLSZM_TAGS, sizes), ("gldzm", GLDZM_TAGS, distances):

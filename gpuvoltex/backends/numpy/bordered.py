@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from gpuvoltex.core.arrays import Array, namespace
+from gpuvoltex.core.arrays import Array
 from gpuvoltex.core.directions import DIRECTIONS
 
 _VECTOR = 8
@@ -25,7 +25,7 @@ class Bordered:
         volumes, depth, height, width = batch.shape
         layout = cls(None, volumes, (depth, height, width))
         start, stop = layout.start, layout.start + volumes * layout.size
-        flat = namespace(batch).full(stop + start, filling, np.int16)
+        flat = np.full(stop + start, filling, np.int16)
         flat[start:stop].reshape(volumes, *layout.sides)[:, :depth, :height, :width] = batch
         return cls(flat, volumes, layout.shape)
 

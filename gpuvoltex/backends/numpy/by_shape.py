@@ -1,0 +1,160 @@
+"""The primitives whose loops take volumes of one shape, for batches of any shapes."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from numpy.typing import NDArray
+
+from gpuvoltex.backends.numpy import (
+    bm3d,
+    codes,
+    cooccurrence,
+    neighbourhoods,
+    patterns,
+    runs,
+    zones,
+)
+from gpuvoltex.backends.numpy.bordered import Bordered
+from gpuvoltex.backends.numpy.gradient import gradient as gradient_of_one_shape
+from gpuvoltex.backends.packed import Layout, Packed, Shapes, Volumes, by_shape, flat, starts_of
+from gpuvoltex.backends.protocol import PerVolume
+from gpuvoltex.core.arrays import to_host
+from gpuvoltex.core.bm3d_profiles import Profile
+from gpuvoltex.core.directions import DIRECTIONS, Offset
+from gpuvoltex.core.pattern_bins import PatternBins
+
+Counts = NDArray[np.int64]
+BorderedRuns = list[tuple[slice, Bordered]]
+
+
+def _joined(parts: Iterable[NDArray[Any]]) -> NDArray[Any]:
+    first, *others = parts
+    return np.concatenate([first, *others]) if others else first
+
+
+def _voxels_of(parts: Sequence[NDArray[Any]], like: Volumes) -> Volumes:
+    """The batch that these results of its runs make."""
+    if not isinstance(like, Packed):
+        return parts[0]
+    return Packed(np.concatenate(parts, axis=None), like.layout)
+
+
+def stack(volumes: Sequence[Any], dtype: Any) -> Volumes:
+    layout = Layout(np.array([volume.shape for volume in volumes], np.int64))
+    voxels, starts = np.empty(layout.starts[-1], dtype), layout.starts.tolist()
+    for volume, start in zip(volumes, starts, strict=False):
+        voxels[start : start + volume.size].reshape(volume.shape)[...] = to_host(volume)
+    return layout.holding(voxels)
+
+
+def cut(volume: NDArray[Any], corners: NDArray[np.intp], shapes: Shapes | Sequence[int]) -> Volumes:
+    layout = Layout(np.broadcast_to(shapes, corners.shape))
+    parts = (
+        sliding_window_view(volume, shape[1:])[*corners[numbers].T].reshape(-1)
+        for numbers, _, shape in layout.runs
+    )
+    return layout.holding(_joined(parts))
+
+
+def planes(volumes: Packed, spans: NDArray[np.int64], axis: int) -> Volumes:
+    order = axis, *(other for other in range(3) if other != axis)
+    each = (volume for _, run in by_shape(volumes) for volume in run)
+    views = [v.transpose(order)[slice(*span)] for v, span in zip(each, spans.tolist(), strict=True)]
+    return stack(views, volumes.dtype)
+
+
+def per_voxel(volumes: Volumes, numbers: NDArray[Any]) -> NDArray[Any]:
+    return np.repeat(numbers, np.diff(starts_of(volumes)))
+
+
+def sorted_regions(
+    values: Volumes, mask: Volumes | None, dtype: Any
+) -> tuple[NDArray[Any], Counts]:
+    voxels, inside, starts = flat(values), flat(mask), starts_of(values).tolist()
+    regions = []
+    for span in map(slice, starts, starts[1:]):
+        region = (voxels[span] if inside is None else voxels[span][inside[span]]).astype(dtype)
+        region.sort()
+        regions.append(region[: region.searchsorted(dtype.type(np.inf), "right")])  # NaN sorts last.
+    return _joined(regions), np.array(list(map(len, regions)))
+
+
+def count_pairs(
+    quantized: Volumes, levels: int, offsets: tuple[Offset, ...], owned: int, symmetric: bool
+) -> Counts:
+    counts = np.zeros((len(quantized), len(offsets), levels, levels), np.int64)
+    for numbers, run in by_shape(quantized):
+        cooccurrence.count_pairs(run, offsets, min(owned, run.shape[1]), symmetric, counts[numbers])
+    return counts
+
+
+def bordered(volumes: Volumes, filling: int) -> BorderedRuns:
+    return [(numbers, Bordered.of(run, filling)) for numbers, run in by_shape(volumes)]
+
+
+def count_runs(quantized: BorderedRuns, levels: int) -> Counts:
+    volumes = sum(run.volumes for _, run in quantized)
+    longest = max(max(run.shape) for _, run in quantized)
+    counts = np.zeros((volumes, len(DIRECTIONS), levels, longest), np.int64)
+    for numbers, run in quantized:
+        runs.count_runs(run, counts[numbers])
+    return counts
+
+
+def count_neighbourhoods(quantized: BorderedRuns, levels: int) -> Counts:
+    return _joined(neighbourhoods.count_neighbourhoods(run, levels) for _, run in quantized)
+
+
+def depths(morphological_mask: BorderedRuns) -> list[NDArray[np.int16]]:
+    return [zones.depths(run) for _, run in morphological_mask]
+
+
+def find_zones(
+    quantized: BorderedRuns, levels: int, depths: list[NDArray[np.int16]] | None
+) -> tuple[NDArray[Any], NDArray[Any], NDArray[Any]]:
+    found = []
+    for place, (numbers, run) in enumerate(quantized):
+        rows, sizes, least = zones.find_zones(run, levels, depths[place] if depths else None)
+        found.append((rows + numbers.start * levels if numbers.start else rows, sizes, least))
+    rows, sizes, least = map(_joined, zip(*found, strict=True))
+    return rows, sizes, least
+
+
+def gradient(unit: Volumes, planes: slice) -> tuple[Volumes, Volumes, Volumes]:
+    found = [
+        gradient_of_one_shape(run, slice(planes.start, min(planes.stop, run.shape[1])))
+        for _, run in by_shape(unit)
+    ]
+    magnitude, azimuth, elevation = (_voxels_of(parts, unit) for parts in zip(*found, strict=True))
+    return magnitude, azimuth, elevation
+
+
+def _images(run: NDArray[Any]) -> NDArray[Any]:
+    return run.reshape(-1, *run.shape[2:])
+
+
+def denoise(volumes: Volumes, sigmas: PerVolume, profile: Profile) -> Volumes:
+    parts = [
+        bm3d.denoise(_images(run), sigmas[numbers].repeat(run.shape[1]), profile).reshape(run.shape)
+        for numbers, run in by_shape(volumes)
+    ]
+    return _voxels_of(parts, volumes)
+
+
+def count_elbp(volumes: Volumes, mask: Volumes | None, radius: int) -> Counts:
+    return _joined(
+        patterns.count_elbp(_images(run), inside, radius, run.shape[1])
+        for _, run, inside in by_shape(volumes, mask)
+    )
+
+
+def count_pattern_bins(
+    values: Volumes, mask: Volumes | None, radius: int, invariant: bool, pattern_bins: PatternBins
+) -> Counts:
+    counts = np.zeros((len(values), len(pattern_bins) + 1), np.int64)
+    for numbers, run, inside in by_shape(values, mask):
+        if min(run.shape[1:]) > 2 * radius:
+            counts[numbers] = codes.count_pattern_bins(run, inside, radius, invariant, pattern_bins)
+    return counts
