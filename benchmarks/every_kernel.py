@@ -10,8 +10,9 @@ def launch_all() -> None:
     rng = np.random.default_rng(0)
     volumes = rng.integers(0, 256, (2, 9, 13, 35), np.uint8)
     samples = [gv.Volume(volume, volume > 20) for volume in volumes]
+    samples.append(gv.Volume(volumes[0, :, 3:, :17], volumes[0, :, 3:, :17] > 20))  # Packed.
     gv.FusedTexture(levels=8, backend="cuda").transform(samples)
-    gv.TreeLBP3D(invariant=True, backend="cuda").fit_transform(samples, ["a", "b"])
+    gv.TreeLBP3D(invariant=True, backend="cuda").fit_transform(samples, ["a", "b", "a"])
     gv.IBSITexture(levels=4, backend="cuda").transform(samples)
     for levels in (8, 40):  # Counters in shared memory, and beyond it.
         gv.texture_maps(volumes[0, :3, :5], radius=1, levels=levels, backend="cuda")

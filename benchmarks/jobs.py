@@ -225,6 +225,7 @@ JOBS: dict[str, Callable[..., Contest]] = {
     "TreeLBP3D.fit": tree_fit,
     "BM3DELBP3D(noise_sigma=0)": patterns,
     "IBSITexture, five families": radiomics_jobs.five_families,
+    "IBSITexture, unequal balls": radiomics_jobs.unequal_balls,
     "texture_maps": radiomics_jobs.texture_maps,
     "extract, many labels": radiomics_jobs.many_labels,
     "resample": radiomics_jobs.resampling,

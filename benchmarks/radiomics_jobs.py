@@ -12,6 +12,7 @@ from scipy import ndimage
 import gpuvoltex as gv
 from benchmarks import peers
 from benchmarks.contest import Contest, describing, inside_of, same_measures
+from benchmarks.inputs import ellipsoid
 from benchmarks.peers import Array
 from gpuvoltex.regions.resampling import Resampling
 
@@ -63,6 +64,24 @@ def five_families(volumes: Array, mask: Array | None, levels: int) -> Contest:
 
     ours = describing(gv.IBSITexture, mask, families=_FIVE, levels=levels)
     return Contest(volumes, ours, {"pictologics": rival}, check, _equal_counts)
+
+
+def unequal_balls(volumes: Array, _mask: None, levels: int) -> Contest:
+    """As `five_families`, with each ball in its own box, a quarter to all of a volume across."""
+    side = volumes.shape[1]
+    widths = np.random.default_rng(0).integers(side // 4, side + 1, len(volumes)).tolist()
+    masks = [ellipsoid((width,) * 3, np.full(3, width)) for width in widths]
+    boxes = [volume[:w, :w, :w].copy() for volume, w in zip(volumes, widths, strict=True)]
+    each = [five_families(box[None], mask, levels) for box, mask in zip(boxes, masks, strict=True)]
+
+    def ours(data: Array, backend: str) -> Array:
+        regions = [gv.Volume(v[:w, :w, :w], m) for v, w, m in zip(data, widths, masks, strict=True)]
+        return gv.IBSITexture(families=_FIVE, levels=levels, backend=backend).transform(regions)
+
+    def rival() -> list[dict[str, float]]:
+        return [row for one in each for row in one.rivals["pictologics"]()]
+
+    return Contest(volumes, ours, {"pictologics": rival}, each[0].check, _equal_counts)
 
 
 def texture_maps(volumes: Array, mask: Array | None, levels: int) -> Contest:

@@ -60,6 +60,14 @@ HEADLINE = [
     ),
     _against_fastest("TreeLBP3D.fit", Input(count=4)),
     _against_fastest(IBSI, Input(shape=_cube(128), masked=True), 2),
+    *(
+        Case(
+            "IBSITexture, unequal balls",
+            Input(shape=_cube(48), count=1000, levels=levels),
+            {"pictologics": 3},
+        )
+        for levels in (32, 256)
+    ),
     _against_fastest(MAPS, Input(shape=_cube(32)), 10),
     _against_fastest(LABELS, Input(shape=_cube(256)), 5),
 ]

@@ -4,6 +4,7 @@ A batch whose volumes have one shape is a plain (n, z, y, x) array, and any othe
 The functions here treat the two alike.
 """
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -51,7 +52,8 @@ class Layout:
 
     def holding(self, flat: Array) -> Volumes:
         """The batch that has these voxels."""
-        return flat.reshape(self.bounds) if len(self.runs) == 1 else Packed(flat, self)
+        is_one_shape = flat.size == math.prod(self.bounds)
+        return flat.reshape(self.bounds) if is_one_shape else Packed(flat, self)
 
 
 @dataclass(frozen=True, eq=False)

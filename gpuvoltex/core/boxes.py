@@ -1,7 +1,6 @@
 """Masks: their labels, and the boxes around them."""
 
 from collections.abc import Sequence
-from functools import reduce
 from itertools import chain
 from typing import Any
 
@@ -10,7 +9,7 @@ from numpy.typing import NDArray
 
 from gpuvoltex.core.arrays import Array, as_array, namespace, to_host
 from gpuvoltex.core.devices import device_of
-from gpuvoltex.core.paging import plane_major, sweep, voxelwise
+from gpuvoltex.core.paging import is_paged, plane_major, sweep, voxelwise
 from gpuvoltex.core.slabs import grown
 
 Box = tuple[slice, ...]
@@ -60,19 +59,29 @@ def grown_box(box: Box, margin: Sequence[int], shape: Sequence[int]) -> Box:
 
 def projections(mask: Array) -> list[NDArray[np.intp]]:
     """Along each axis, the planes in which a 3-D mask is not all zero; no axes if it is empty."""
-    planes = np.flatnonzero(
-        np.concatenate([to_host(mask[z].any(axis=(1, 2))) for z in sweep(mask)])
-    )
+    if is_paged(mask):
+        return _projections_on_disk(mask)
+    (planes,) = to_host(mask.any(axis=(1, 2))).nonzero()
     if not planes.size:
         return []
-    inside = mask[planes[0] : planes[-1] + 1]
-    projection = reduce(np.logical_or, (to_host(inside[z].any(axis=0)) for z in sweep(inside)))
-    return [planes, np.flatnonzero(projection.any(axis=1)), np.flatnonzero(projection.any(axis=0))]
+    return [planes, *_rows_and_columns(to_host(mask[planes[0] : planes[-1] + 1].any(axis=0)))]
+
+
+def _projections_on_disk(mask: Array) -> list[NDArray[np.intp]]:
+    planes, projection = np.zeros(len(mask), bool), np.zeros(mask.shape[1:], bool)
+    for z in sweep(mask):
+        planes[z] = mask[z].any(axis=(1, 2))
+        projection |= mask[z].any(axis=0)
+    return [*planes.nonzero(), *_rows_and_columns(projection)] if planes.any() else []
+
+
+def _rows_and_columns(projection: NDArray[np.bool_]) -> list[NDArray[np.intp]]:
+    return [np.flatnonzero(projection.any(axis=axis)) for axis in (1, 0)]
 
 
 def bounding_box(mask: Array) -> Box | None:
     """The least box around a 3-D mask's non-zero voxels, or None if it has none."""
-    return tuple(slice(int(span[0]), int(span[-1]) + 1) for span in projections(mask)) or None
+    return tuple(slice(span.item(0), span.item(-1) + 1) for span in projections(mask)) or None
 
 
 def label_boxes(labels: Array) -> dict[int, Box]:

@@ -1,24 +1,24 @@
-"""Describing a stream of samples: gather them into batches, run each, and keep their order."""
+"""Describing a stream of samples: running each batch, and keeping their order."""
 
-from collections.abc import Hashable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import groupby
+from itertools import groupby, starmap
 
 import numpy as np
 from numpy.typing import NDArray
 
 from gpuvoltex import backends
 from gpuvoltex.backends.protocol import Backend
-from gpuvoltex.core.arrays import Array, working_dtype
 from gpuvoltex.core.devices import using_device, wait_for
 from gpuvoltex.core.errors import BackendError, SampleError
+from gpuvoltex.engine.batches import Numbered, batches_of, compatible, stacked
 from gpuvoltex.features import strays
 from gpuvoltex.features.batch import Batch
 from gpuvoltex.features.family import Family
 from gpuvoltex.features.grey_scale import GreyScale, on_scales_of_scans
 from gpuvoltex.features.levels import ONE_BIN_DOMINATES, one_bin_dominates
+from gpuvoltex.features.matrices import Floats
 from gpuvoltex.features.segmented import is_segmented
-from gpuvoltex.features.stack import Stack, box_around
 from gpuvoltex.regions.cutting import Preprocessing, RegionCropper
 from gpuvoltex.regions.patches import Scan
 from gpuvoltex.regions.samples import Sample, ScanScale
@@ -40,7 +40,6 @@ class Description:
 
 
 Outcome = Description | SampleError
-Numbered = list[tuple[int, Sample | SampleError]]
 
 
 class Plan:
@@ -80,7 +79,7 @@ class Plan:
         wait_for(device)
         try:
             with using_device(device):
-                stack = _stack([scan.whole], self._backend_on(device))
+                stack = stacked([scan.whole], self._backend_on(device))
                 batch = self.grey_scale.applied(Batch.checked(stack, stack.value_stats()))
                 (cautions,), segmented = self._cautions(batch), bool(is_segmented(batch)[0])
         except BackendError as failure:
@@ -101,7 +100,8 @@ class Plan:
         """One outcome for each sample, in order; an error passes through."""
         waiting: dict[int, Outcome] = {}
         due = 0
-        for (backend, large), batches in groupby(self._batches(samples), self._placement):
+        gathered = batches_of(samples, self.backend, self._any_shapes)
+        for (backend, large), batches in groupby(gathered, self._placement):
             # A large volume keeps every thread busy with its own slabs, and two may not fit.
             for outcomes in (map if large else backend.overlap)(self._run_numbered, batches):
                 waiting.update(outcomes)
@@ -117,47 +117,15 @@ class Plan:
         backend = self._backend_on(first.device)
         return backend, first.values.size > backend.slab_voxels
 
-    def _batches(self, samples: Iterable[Sample | SampleError]) -> Iterator[Numbered]:
-        """Take samples until they would fill a batch, then hand on those that can share one."""
-        groups: dict[Hashable, Numbered] = {}
-        latest = None
-        voxels, count, most = 0, 0, self.backend.most_samples
-        for number, sample in enumerate(samples):
-            size = sample.values.size if isinstance(sample, Sample) else 0
-            source = sample.source if isinstance(sample, Sample) else None
-            if source and source is not latest:
-                size += source.values.size  # Its samples keep it in memory while they wait.
-            latest = source or latest
-            if groups and (voxels + size > self.backend.batch_voxels or count == most):
-                yield from map(_by_shape, groups.values())
-                groups, voxels, count = {}, 0, 0
-            kind = isinstance(sample, Sample) and (
-                self._any_shapes or sample.values.shape,
-                sample.values.dtype,
-                sample.mask is None,
-                sample.morphological_mask is None,
-                sample.patch is None,
-                sample.source,
-                sample.device,
-            )
-            groups.setdefault(kind, []).append((number, sample))
-            voxels, count = voxels + size, count + 1
-        for group in groups.values():
-            yield from self._for_each_worker(_by_shape(group))
-
-    def _for_each_worker(self, batch: Numbered) -> list[Numbered]:
-        """Packed volumes are one slab, so the last batch is dealt out lest threads stand idle."""
-        shapes = [sample.values.shape for _, sample in batch if isinstance(sample, Sample)]
-        if len(set(shapes)) < 2:
-            return [batch]
-        count = min(self.backend.n_workers(), len(batch))
-        return [batch[first::count] for first in range(count)]
-
-    def _run_numbered(self, batch: Numbered) -> list[tuple[int, Outcome]]:
+    def _run_numbered(
+        self, batch: Numbered, backend: Backend | None = None
+    ) -> list[tuple[int, Outcome]]:
         samples = [sample for _, sample in batch if isinstance(sample, Sample)]
         device = samples[0].device if samples else None
         with using_device(device):
-            outcomes = iter(self._run(samples, self._backend_on(device)) if samples else ())
+            outcomes = iter(
+                self._run(samples, backend or self._backend_on(device)) if samples else ()
+            )
         return [(n, next(outcomes) if isinstance(item, Sample) else item) for n, item in batch]
 
     def _run(self, samples: Sequence[Sample], backend: Backend) -> list[Outcome]:
@@ -179,73 +147,43 @@ class Plan:
         return self._run(samples[:half], backend) + self._run(samples[half:], backend)
 
     def _describe(self, samples: Sequence[Sample], backend: Backend) -> list[Outcome]:
-        stack = _stack(samples, backend)
+        """From the regions that `cropper` has preprocessed and cut to their rows."""
+        stack = stacked(samples, backend)
         value_stats = stack.value_stats()
         if value_stats.nans.any() and value_stats.voxels.all() and not value_stats.infinities.any():
             del stack
-            known = [
-                self.cropper.without_nan(sample) if nans else sample
-                for sample, nans in zip(samples, value_stats.nans, strict=True)
-            ]
-            wait_for(samples[0].device)  # The caller's thread reads their masks too.
-            return [self._run([sample], backend)[0] for sample in known]
-        of_scans = [sample.patch.grey_scale for sample in samples if sample.patch]
+            return self._without_nan(samples, value_stats.nans, backend)
         batch = Batch.checked(stack, value_stats)
-        batch = on_scales_of_scans(batch, of_scans) if of_scans else self.grey_scale.applied(batch)
-        parts = [family.compute(batch) for family in self.families]
-        features = np.concatenate(parts, axis=1)
-        described = [
-            Description(sample, row, int(voxels), low, high, clipped)
-            for sample, row, voxels, low, high, clipped in zip(
-                samples,
-                features,
-                batch.voxels,
-                batch.low.tolist(),
-                batch.high.tolist(),
-                batch.strays.tolist(),
-                strict=True,
-            )
+        if of_scans := [sample.patch.grey_scale for sample in samples if sample.patch]:
+            batch = on_scales_of_scans(batch, of_scans)
+        else:
+            batch = self.grey_scale.applied(batch)
+        return self._rows(samples, batch, [family.compute(batch) for family in self.families])
+
+    def _without_nan(
+        self, samples: Sequence[Sample], nans: NDArray[np.float64], backend: Backend
+    ) -> list[Outcome]:
+        """Take the NaN voxels out of the regions, which may change their boxes, and start again."""
+        known: Numbered = [
+            (number, self.cropper.without_nan(sample) if nans[number] else sample)
+            for number, sample in enumerate(samples)
         ]
+        wait_for(samples[0].device)  # The caller's thread reads their masks too.
+        outcomes: dict[int, Outcome] = {}
+        for batch in compatible(known, self._any_shapes):
+            outcomes.update(self._run_numbered(batch, backend))
+        return [outcomes[number] for number in range(len(samples))]
+
+    def _rows(self, samples: Sequence[Sample], batch: Batch, parts: list[Floats]) -> list[Outcome]:
+        """Each sample's columns of all the families, with the reasons for NaN and any cautions."""
+        facts = batch.voxels.astype(int), batch.low, batch.high, batch.strays
+        columns = samples, np.concatenate(parts, axis=1), *(fact.tolist() for fact in facts)
+        described = list(starmap(Description, zip(*columns, strict=True)))
         for family, undefined in zip(self.families, map(np.isnan, parts), strict=True):
             for n in np.flatnonzero(undefined.any(axis=1)):
                 if (reason := family.explain(undefined[n])) not in described[n].reasons:
                     described[n].reasons.append(reason)
-        if not of_scans:
+        if not batch.in_patches:
             for one, cautions in zip(described, self._cautions(batch), strict=True):
                 one.cautions.extend([*one.sample.cautions, *cautions])
         return list(described)
-
-
-def _by_shape(batch: Numbered) -> Numbered:
-    """The CPU's loops take a run of equal shapes in one call."""
-    return sorted(batch, key=lambda n: n[1].values.shape if isinstance(n[1], Sample) else ())
-
-
-def _stack(samples: Sequence[Sample], backend: Backend) -> Stack:
-    first = samples[0]
-    if first.source and first.source.values.size <= backend.resident_voxels:
-        values, mask = first.source.cut(backend, samples)
-    else:
-        values = _gather(backend, [s.values for s in samples], working_dtype(first.values.dtype))
-        mask = _gather(backend, [s.mask for s in samples], bool)
-    morphological_mask = _gather(backend, [s.morphological_mask for s in samples], bool)
-    roi_boxes = np.array([[(span.start, span.stop) for span in s.roi_box] for s in samples])
-    return Stack(
-        backend,
-        [sample.name for sample in samples],
-        values,
-        mask,
-        box_around(values, roi_boxes),
-        roi_boxes=roi_boxes,
-        morphological_mask=morphological_mask,
-        spacings=[sample.spacing for sample in samples],
-    )
-
-
-def _gather(backend: Backend, volumes: Sequence[Array], dtype: object) -> Array:
-    if volumes[0] is None:
-        return None
-    if len(volumes) > 1:
-        return backend.stack(volumes, dtype)
-    alone = volumes[0][None]
-    return backend.asarray(alone, dtype) if alone.size <= backend.resident_voxels else alone

@@ -88,7 +88,10 @@ class RegionCropper:
     def whole(self, volume: Volume, name: str) -> Sample:
         """The volume's one region."""
         uncut, labels, needed = self.preprocessing.checked(volume, name)
-        return replace(self, preprocessing=needed)._whole(uncut, labels)
+        return self._with(needed)._whole(uncut, labels)
+
+    def _with(self, needed: Preprocessing) -> "RegionCropper":
+        return self if needed is self.preprocessing else replace(self, preprocessing=needed)
 
     def _whole(self, uncut: Sample, labels: Array | None) -> Sample:
         if labels is None:
@@ -104,7 +107,7 @@ class RegionCropper:
     def by_label(self, volume: Volume, name: str) -> Iterable[Region]:
         """Each label of the mask, unless `mask_label` chooses. Merged labels go by their first."""
         uncut, labels, needed = self.preprocessing.checked(volume, name)
-        return replace(self, preprocessing=needed)._by_label(uncut, labels, volume.mask_label)
+        return self._with(needed)._by_label(uncut, labels, volume.mask_label)
 
     def _by_label(self, uncut: Sample, labels: Array | None, chosen: Any) -> Iterable[Region]:
         if labels is None:

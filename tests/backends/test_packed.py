@@ -63,3 +63,12 @@ def test_launches_and_waits_do_not_grow_with_the_regions_or_their_shapes(warm_co
     few, many = warm_costs(lambda: transform(volumes)), warm_costs(lambda: transform(more))
     for cost in ("launches", "uploads", "downloads", "waits"):
         assert getattr(few, cost) == getattr(many, cost), cost
+
+
+def test_nan_in_some_regions_does_not_break_up_their_batch(warm_costs):
+    volumes = regions(12, 1, 6, 9, masked=False)
+    for volume in volumes[::2]:
+        volume.array[0] = np.nan
+    transform = gv.GLCM3D(levels=4, percentiles=(0, 100), backend="cuda").transform
+    assert_array_equal(transform(volumes), np.concatenate([transform([v]) for v in volumes]))
+    assert warm_costs(lambda: transform(volumes)).kernels["count_pairs"].launches == 2

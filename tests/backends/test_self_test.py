@@ -112,7 +112,9 @@ def test_info_shows_the_verdicts(new_process, monkeypatch, capsys):
         return stop.value.code, capsys.readouterr().out
 
     monkeypatch.setattr(
-        known_answers, "CASES", {n: known_answers.CASES[n] for n in ("patterns", "cooccurrence-shared")}
+        known_answers,
+        "CASES",
+        {n: known_answers.CASES[n] for n in ("patterns", "cooccurrence-shared")},
     )
     assert "1 of 2 passed" in info()[1]
     assert "2 of 2 passed" in info("--self-test")[1]

@@ -145,3 +145,18 @@ def test_one_import_switches_it_on(pytestconfig):
     )
     printed = subprocess.check_output([sys.executable, "-c", program], cwd=pytestconfig.rootpath)
     assert printed.split() == [b"[[", b"0", b"31]]"]
+
+
+def test_a_replay_gives_the_recorded_results_and_runs_no_kernel(simulator):
+    import cupy
+
+    total = cupy.zeros(1)
+
+    def job():
+        total[...] += 1
+        return total.get()[0]
+
+    job()
+    with simulator.without_kernels(job) as replay:
+        assert [replay(), replay()] == [2, 2]
+    assert total.get()[0] == 2

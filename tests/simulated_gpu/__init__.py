@@ -1,7 +1,7 @@
 """Two simulated GPUs under the real CuPy, for tests: importing this package switches them on.
 
 They run the PTX that NVRTC really emits, and are strict wherever a GPU is unforgiving. They count
-what is asked of them, and never give a time. docs/architecture.md says what they check.
+what is asked of them, and never give a GPU's time. docs/architecture.md says what they check.
 """
 
 import os
@@ -26,8 +26,9 @@ from tests.simulated_gpu.costs import (  # noqa: E402
     memory_limit,
     pinned_bytes,
 )
+from tests.simulated_gpu.replay import without_kernels  # noqa: E402
 
 loader.install()
 cupy_hooks.install()
 
-__all__ = ["counted", "finish_all_work", "memory_limit", "pinned_bytes"]
+__all__ = ["counted", "finish_all_work", "memory_limit", "pinned_bytes", "without_kernels"]

@@ -48,7 +48,22 @@ Span allocation_at(uint64_t address, int device) {
     return owner == device || owner == PINNED ? span : Span();
 }
 
+Taping taping;
+static std::vector<std::vector<char>> tape;
+static size_t tape_position;
+
+static Status replay_download(char* to, size_t size) {
+    if (tape_position == tape.size() || tape[tape_position].size() != size) return INVALID_VALUE;
+    memcpy(to, tape[tape_position++].data(), size);
+    return SUCCESS;
+}
+
 extern "C" {
+
+void rewind_tape(Taping next) {
+    taping = next, tape_position = 0;
+    if (next != REPLAYING) tape.clear();
+}
 
 Status cudaMalloc(void** address, size_t size) { return allocate(address, size, current_device); }
 
@@ -97,6 +112,9 @@ Status cudaMemcpyAsync(char* to, const char* from, size_t size, int, void* handl
     const int target = owner_of(to), source = owner_of(from);
     if (source < 0) ++counters.uploads, counters.upload_bytes += size;
     if (target < 0) ++counters.downloads, counters.download_bytes += size;
+    if (taping == REPLAYING) return target < 0 ? replay_download(to, size) : SUCCESS;
+    if (taping == RECORDING && target < 0)
+        stream.enqueue([=] { tape.emplace_back(from, from + size); });
     // The driver has done with pageable memory when it returns; pinned memory it reads in its turn.
     if (source == PAGEABLE) {
         stream.enqueue([to, staged = std::vector(from, from + size)] {
@@ -116,7 +134,7 @@ Status cudaMemcpyPeerAsync(char* to, int, const char* from, int, size_t size, vo
 
 Status cudaMemsetAsync(void* to, int byte, size_t size, void* stream) {
     std::lock_guard lock(state_lock);
-    Stream::of(stream).enqueue([=] { memset(to, byte, size); });
+    if (taping != REPLAYING) Stream::of(stream).enqueue([=] { memset(to, byte, size); });
     return SUCCESS;
 }
 }

@@ -23,10 +23,13 @@ class StrictKernel(cupy.RawKernel):
     def __call__(self, grid, block, args, **options):
         parameters = arguments.signature(self.code, self.name, self.options)
         arrays = arguments.checked_arrays(self.name, parameters, args)
-        built = self.code, self.options, self.architecture, cupy.cuda.Device().id
-        function = _function(self.name, *built)
+        function = self.compiled()
         library.announce_arrays(arrays.ctypes, len(arrays))
         function(grid, block, args, **options)
+
+    def compiled(self):
+        built = self.code, self.options, self.architecture, cupy.cuda.runtime.getDevice()
+        return _function(self.name, *built)
 
 
 @cache

@@ -19,6 +19,11 @@ struct Counters {
 };
 extern "C" Counters counters;
 
+// To time the host's work alone, a job's downloads are recorded once. In a replay the device then
+// does nothing, and each download gets what it got before.
+enum Taping : int { NO_TAPE, RECORDING, REPLAYING };
+extern "C" Taping taping;
+
 // Work runs as late as it may: only when the host, or another stream's work, waits for it. So
 // whoever forgets to wait finds the memory as it was before.
 class Stream {

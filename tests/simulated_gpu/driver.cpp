@@ -118,6 +118,8 @@ Status cuLaunchKernel(Kernel* kernel, unsigned grid_x, unsigned grid_y, unsigned
         shared > SHARED_BYTES)
         return INVALID_VALUE;
 
+    if (taping == REPLAYING) return ++counters.launches, SUCCESS;
+
     Launch launch{kernel, {grid_x, grid_y, grid_z}, {block_x, block_y, block_z}, shared};
     for (const Variable& variable : kernel->variables) {
         if (variable.space != Space::PARAMETER) break;

@@ -77,7 +77,9 @@ def sorted_regions(
     for span in map(slice, starts, starts[1:]):
         region = (voxels[span] if inside is None else voxels[span][inside[span]]).astype(dtype)
         region.sort()
-        regions.append(region[: region.searchsorted(dtype.type(np.inf), "right")])  # NaN sorts last.
+        regions.append(
+            region[: region.searchsorted(dtype.type(np.inf), "right")]
+        )  # NaN sorts last.
     return _joined(regions), np.array(list(map(len, regions)))
 
 

@@ -1,0 +1,44 @@
+"""Running a job again with the device doing nothing, so that the host's share can be timed."""
+
+from contextlib import contextmanager
+from unittest import mock
+
+import cupy
+from cupy.cuda import thrust
+
+from tests.simulated_gpu import cupy_hooks
+from tests.simulated_gpu.costs import finish_all_work
+from tests.simulated_gpu.library import library
+
+_NO_TAPE, _RECORDING, _REPLAYING = range(3)
+
+
+@contextmanager
+def without_kernels(job):
+    """Run the job once, and give a function that repeats it on the recorded downloads.
+
+    The job must be warm. Its batches run in turn on one thread, so that the downloads keep their
+    order, and the simulator's own checks are off.
+    """
+
+    def replay():
+        library.rewind_tape(_REPLAYING)
+        return job()
+
+    with mock.patch("gpuvoltex.backends.cuda.backend._STREAMS", 1):
+        library.rewind_tape(_RECORDING)
+        try:
+            job()
+            finish_all_work()
+            with (
+                mock.patch.object(cupy_hooks.StrictKernel, "__call__", _unchecked),
+                mock.patch.object(thrust, "sort", lambda *_: None),
+                cupy.cuda.using_allocator(cupy.get_default_memory_pool().malloc),
+            ):
+                yield replay
+        finally:
+            library.rewind_tape(_NO_TAPE)
+
+
+def _unchecked(kernel, grid, block, args, **options):
+    kernel.compiled()(grid, block, args, **options)
