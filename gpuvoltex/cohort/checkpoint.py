@@ -7,7 +7,6 @@ import time
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import fields
-from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +15,7 @@ import numpy as np
 from gpuvoltex.cohort.jobs import Job
 from gpuvoltex.cohort.rows import Row
 from gpuvoltex.core.errors import OutputError
+from gpuvoltex.core.slabs import batched
 from gpuvoltex.descriptors.settings import FORMAT_VERSION, Settings, from_format_1
 
 _APPLICATION = int.from_bytes(b"gvtx")
@@ -114,10 +114,10 @@ class Checkpoint:
 
     def put(self, key: str, fingerprint: str, rows: Iterable[Row]) -> None:
         """A job with a failed row gets another fingerprint, so the next run tries it again."""
-        run, remaining = self._database.execute, iter(rows)
+        run = self._database.execute
         run("DELETE FROM jobs WHERE key = ?", [key])
         run("DELETE FROM later_rows WHERE key = ?", [key])
-        records = iter(lambda: list(islice(remaining, _ROWS_IN_A_RECORD)), [])
+        records = batched(rows, _ROWS_IN_A_RECORD)
         first = next(records, [])
         failed = {row.failed for row in first}
         for number, later in enumerate(records):

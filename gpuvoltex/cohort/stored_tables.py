@@ -3,7 +3,6 @@
 import hashlib
 import json
 from collections.abc import Callable, Iterable
-from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +16,7 @@ from gpuvoltex.cohort.table import (
     as_typed,
     content_digest,
 )
+from gpuvoltex.core.slabs import batched
 from gpuvoltex.descriptors import settings
 from gpuvoltex.descriptors.columns import is_feature
 from gpuvoltex.io import manifests
@@ -129,7 +129,7 @@ def _parsed(path: Path, is_number: Callable[[str], bool]) -> Any:
         if not numeric.any():
             return None
         text, numbers = [], [np.empty((0, numeric.sum()))]
-        while some := [cells for _, cells in islice(records, _ROWS_AT_A_TIME)]:
+        for some in batched((cells for _, cells in records), _ROWS_AT_A_TIME):
             cells = np.array(some, object)
             text += [list(map(as_typed, row)) for row in cells[:, ~numeric].tolist()]
             numbers.append(np.frompyfunc(_number, 1, 1)(cells[:, numeric]).astype(np.float64))

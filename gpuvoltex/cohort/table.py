@@ -7,7 +7,6 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import islice
 from pathlib import Path
 from typing import Any, TextIO
 
@@ -16,6 +15,7 @@ from numpy.typing import NDArray
 
 from gpuvoltex.cohort.jobs import Job
 from gpuvoltex.cohort.rows import Row
+from gpuvoltex.core.slabs import batched
 from gpuvoltex.descriptors import settings
 
 PROVENANCE_KEY = "gpuvoltex"
@@ -131,8 +131,7 @@ class Table:
         schema = pyarrow.schema(
             {**self._leading_columns, **dict.fromkeys(self.features, "float64")}
         )
-        records = self._records()
-        while some := list(islice(records, _ROWS_AT_A_TIME)):
+        for some in batched(self._records(), _ROWS_AT_A_TIME):
             cells, features = zip(*some, strict=True)
             columns = [*zip(*cells, strict=True), *np.array(features).T]
             yield pyarrow.table(columns, schema=schema)

@@ -48,6 +48,14 @@ def whole_numbers(name: str, value: Any, least: int = 1) -> tuple[int, ...]:
     return tuple(whole_number(f"each of {name}", item, least) for item in one_or_more(name, value))
 
 
+def per_axis(name: str, value: Any, what: str) -> list[Any]:
+    """Along z, y and x, from one value for all three or from one for each."""
+    values = [value] * 3 if np.ndim(value) == 0 else list(value)
+    if len(values) != 3:
+        raise ValueError(f"{name} must be one {what} or (z, y, x), not {value!r}")
+    return values
+
+
 def choice(name: str, value: Any, options: Collection[str]) -> str:
     if not isinstance(value, str) or value not in options:
         raise ValueError(f"{name} must be one of {', '.join(map(repr, options))}, not {value!r}")

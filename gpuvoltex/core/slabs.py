@@ -1,6 +1,10 @@
 """Cutting a run of planes, or of volumes, into pieces that bound memory and feed the threads."""
 
-from itertools import pairwise
+from collections.abc import Iterable, Iterator
+from itertools import islice, pairwise
+from typing import TypeVar
+
+Item = TypeVar("Item")
 
 
 def split(span: slice, largest: int, n_workers: int = 1) -> list[slice]:
@@ -20,3 +24,9 @@ def grown(span: slice, before: int, after: int, length: int) -> slice:
 def relative(span: slice, outer: slice) -> slice:
     """Where `span` lies in an array that was cut to `outer`."""
     return slice(span.start - outer.start, span.stop - outer.start)
+
+
+def batched(items: Iterable[Item], count: int) -> Iterator[list[Item]]:
+    """So many at a time, as `itertools.batched` gives them from Python 3.12 on."""
+    remaining = iter(items)
+    return iter(lambda: list(islice(remaining, count)), [])

@@ -6,7 +6,6 @@ import re
 import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from itertools import islice
 from typing import Any, Self
 
 import numpy as np
@@ -21,6 +20,7 @@ from gpuvoltex.core.errors import TextureWarning
 from gpuvoltex.core.memory import stays_on_disk
 from gpuvoltex.core.paging import release, spool
 from gpuvoltex.core.progress import tracked
+from gpuvoltex.core.slabs import batched
 from gpuvoltex.core.volume import Volume
 from gpuvoltex.descriptors.inputs import items_of, named_volume
 from gpuvoltex.engine.plan import Plan
@@ -176,7 +176,7 @@ class Segmenter(BaseEstimator):
         chunk = max(_VOXELS_AT_A_TIME // math.prod(patching.size_in(scan.shape)), 1)
         votes = [
             self._votes([sample and Patch(sample, scales) for sample in some], plans)
-            for some in iter(lambda: list(islice(samples, min(chunk, 2**13))), [])
+            for some in batched(samples, min(chunk, 2**13))
         ]
         shape, codes = uncut.values.shape, np.append(self.codes_, np.zeros(2, self.codes_.dtype))
 

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from gpuvoltex.core.arrays import Array, to_host
 from gpuvoltex.core.boxes import Box, whole_box
-from gpuvoltex.core.checks import whole_number
+from gpuvoltex.core.checks import per_axis, whole_number
 from gpuvoltex.core.errors import EmptyRegion
 from gpuvoltex.core.paging import is_paged, release, sweep, voxelwise
 from gpuvoltex.core.volume import Volume
@@ -20,11 +20,13 @@ from gpuvoltex.regions.resampling import Grid
 from gpuvoltex.regions.samples import Corner, PatchPlacement, ResidentScan, Sample, ScanScale
 
 
-def _per_axis(name: str, value: Any) -> tuple[int, ...]:
-    sides = [value] * 3 if np.ndim(value) == 0 else list(value)
-    if len(sides) != 3:
-        raise ValueError(f"{name} must be one number of voxels or (z, y, x), not {value!r}")
-    return tuple(whole_number(name, side) for side in sides)
+def _sides(name: str, value: Any) -> tuple[int, ...]:
+    return tuple(whole_number(name, side) for side in per_axis(name, value, "number of voxels"))
+
+
+def _placed(patch: Sample, cropper: RegionCropper, grey_scale: ScanScale) -> Sample:
+    """A patch as a descriptor takes it: with its place and its scan's grey scale, and cropped."""
+    return cropper.tightened(replace(patch, patch=PatchPlacement(patch.corner, grey_scale)))
 
 
 @dataclass(frozen=True)
@@ -38,7 +40,7 @@ class Patching:
             raise ValueError("step is the distance between patches, so it needs patch")
         if patch is None:
             return None
-        return cls(_per_axis("patch", patch), _per_axis("step", patch if step is None else step))
+        return cls(_sides("patch", patch), _sides("step", patch if step is None else step))
 
     def size_in(self, shape: Sequence[int]) -> tuple[int, ...]:
         return tuple(map(min, self.size, shape))
@@ -143,14 +145,8 @@ class Scan:
         for box in self.boxes(patching):
             for label in [None] if self.labels is None else _labels_in(self.labels[box]):
                 if sample := self.patch(box, label):
-                    found, placed = (
-                        True,
-                        replace(sample, patch=PatchPlacement(sample.corner, grey_scale)),
-                    )
-                    yield (
-                        label if self.merged_as is None else self.merged_as,
-                        cropper.tightened(placed),
-                    )
+                    found, name = True, label if self.merged_as is None else self.merged_as
+                    yield name, _placed(sample, cropper, grey_scale)
         if not found:
             yield (
                 None,
@@ -176,5 +172,4 @@ class Patch:
         return self.unplaced.device
 
     def sample(self, cropper: RegionCropper, settings: Hashable) -> Sample:
-        placing = PatchPlacement(self.unplaced.corner, self.grey_scales[settings])
-        return cropper.tightened(replace(self.unplaced, patch=placing))
+        return _placed(self.unplaced, cropper, self.grey_scales[settings])

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from gpuvoltex.core import paging
 from gpuvoltex.core.arrays import Array, check_sides, on_device, to_device_of, to_host
 from gpuvoltex.core.boxes import Box, grown_box, whole_box
-from gpuvoltex.core.checks import choice, real_number
+from gpuvoltex.core.checks import choice, per_axis, real_number
 from gpuvoltex.core.denormals import as_float64
 from gpuvoltex.core.errors import INFINITE
 from gpuvoltex.core.limits import memory_limit
@@ -48,9 +48,7 @@ class Resampling:
         if resample is None or isinstance(resample, str):
             choice("resample, unless it is a voxel size or None,", resample or "auto", ["auto"])
             return None
-        sizes = [resample] * 3 if np.ndim(resample) == 0 else list(resample)
-        if len(sizes) != 3:
-            raise ValueError(f"resample must be one voxel size or (z, y, x), not {resample!r}")
+        sizes = per_axis("resample", resample, "voxel size")
         return cls(tuple(None if s is None else real_number("resample", s) for s in sizes), order)
 
     def needed(self, shape: Sequence[int], spacing: Spacing | None) -> "Resampling | None":
