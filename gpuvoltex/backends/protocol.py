@@ -28,11 +28,10 @@ Bordered = Any
 VALUE_STATS = ("least", "greatest", "voxels", "nans", "infinities")
 
 
-def merge_value_stats(parts: NDArray[np.float64]) -> NDArray[np.float64]:
-    """Combine the (parts, n, 5) `VALUE_STATS` of slabs into those of whole volumes."""
-    merged: NDArray[np.float64] = parts.sum(axis=0, where=np.arange(len(VALUE_STATS)) >= 2)
-    merged[:, 0], merged[:, 1] = parts[..., 0].min(axis=0), parts[..., 1].max(axis=0)
-    return merged
+def merge_value_stats(parts: NDArray[np.float64], firsts: Any) -> NDArray[np.float64]:
+    """Combine the (parts, ..., 5) `VALUE_STATS` of each run of parts that starts at `firsts`."""
+    merges = np.minimum, np.maximum, np.add, np.add, np.add
+    return np.stack([merge.reduceat(parts[..., n], firsts) for n, merge in enumerate(merges)], -1)
 
 
 @dataclass(frozen=True)

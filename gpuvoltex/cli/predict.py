@@ -139,7 +139,7 @@ def _given_table(model: Any, source: Path, settings: Path | None) -> "FeatureTab
     if not (table := feature_table(source, wanted, settings)):
         return None
     if descriptors:
-        if not unions.make(descriptors, list(table.examples.samples)):
+        if not unions.have_columns(descriptors, list(table.examples.samples)):
             raise ValueError(
                 "the table's features do not match the model, which takes those of"
                 f" {' and '.join(map(str, descriptors))}"

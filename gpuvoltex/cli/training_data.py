@@ -52,7 +52,7 @@ def training_data(
     patterns = [part.strip() for part in (learning.features or "").split(",") if part.strip()]
     table = sources.feature_table(source, patterns, describing.settings)
     if table:
-        keywords = dict(describing.keywords)
+        keywords = describing.keywords
         as_they_are = keywords.get("resample", "").lower() == "none"
         makes_features = describing.descriptor or len(keywords) > as_they_are
         if makes_features or (patches, reading) != (Patches(), Reading()):

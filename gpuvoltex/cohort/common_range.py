@@ -13,9 +13,9 @@ from gpuvoltex.core.checks import interval
 from gpuvoltex.descriptors.recipes import Recipe
 from gpuvoltex.features.batch import Batch
 from gpuvoltex.features.family import Family
+from gpuvoltex.features.grey_scale import EXTREMES
 from gpuvoltex.features.ranks import percentiles_of
 
-_EXTREMES = 0.0, 100.0
 _SKETCH = 50 - 50 * np.cos(np.linspace(0, np.pi, 513))
 """The percentiles that are kept of each region, closest in the tails, where ranges end."""
 
@@ -27,9 +27,9 @@ def checked(common_range: Any) -> tuple[float, float]:
             f'common_range must be "extremes" or two percentiles, not {common_range!r}'
         )
     return (
-        _EXTREMES
+        EXTREMES
         if isinstance(common_range, str)
-        else interval("common_range", common_range, _EXTREMES)
+        else interval("common_range", common_range, EXTREMES)
     )
 
 
@@ -42,7 +42,7 @@ class _Sketch:
     binning = None
 
     def columns(self, depth: int) -> list[str]:
-        return [f"percentile_{share:g}" for share in (_EXTREMES if self.extremes_only else _SKETCH)]
+        return [f"percentile_{share:g}" for share in (EXTREMES if self.extremes_only else _SKETCH)]
 
     def compute(self, batch: Batch) -> NDArray[np.float64]:
         if self.extremes_only:
@@ -55,13 +55,13 @@ class _Sketch:
 
 @dataclass(kw_only=True, eq=False, repr=False)
 class SketchRecipe(Recipe):
-    wanted: tuple[float, float] = _EXTREMES
+    wanted: tuple[float, float] = EXTREMES
 
     def clips_strays(self) -> bool:
         return False
 
     def parts(self) -> list[Family]:
-        return [_Sketch(self.wanted == _EXTREMES)]
+        return [_Sketch(self.wanted == EXTREMES)]
 
 
 def sketching(recipe: Recipe, wanted: tuple[float, float]) -> SketchRecipe:
@@ -80,7 +80,7 @@ def percentiles_of_cohort(
         return None
     sketches = np.array([row.features for row in read])
     low, high = sketches[:, 0].min(), sketches[:, -1].max()
-    if wanted != _EXTREMES:
+    if wanted != EXTREMES:
         voxels = np.array([row.voxels for row in read], float)
         low, high = (_percentile(sketches, voxels, share) for share in wanted)
     if low == high:

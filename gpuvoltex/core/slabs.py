@@ -30,3 +30,8 @@ def batched(items: Iterable[Item], count: int) -> Iterator[list[Item]]:
     """So many at a time, as `itertools.batched` gives them from Python 3.12 on."""
     remaining = iter(items)
     return iter(lambda: list(islice(remaining, count)), [])
+
+
+def axis_first(axis: int) -> list[int]:
+    """The three axes, in the order that makes the planes across this one the slices."""
+    return [axis, *(other for other in range(3) if other != axis)]

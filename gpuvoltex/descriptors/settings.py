@@ -11,15 +11,18 @@ FORMAT_VERSION = 2
 Settings = dict[str, Any]
 
 _RUN_ONLY = ("backend", "common_range", "defaults_of")
-_PATCHES = ("patch", "step")
+PATCH_SETTINGS = ("patch", "step")
 
 
 def settings_of(recipes: Sequence[Recipe]) -> Settings:
-    members = [{"descriptor": name_of(recipe), **recipe.settings()} for recipe in recipes]
-    for member, recipe in zip(members, recipes, strict=True):
-        if sizes := recipe.remembered_voxel_size():
-            member["voxel_size"] = list(sizes)
-    return joined(members)
+    return joined([named(recipe, recipe.settings()) for recipe in recipes])
+
+
+def named(recipe: Recipe, keywords: Settings) -> Settings:
+    """These keywords of a recipe, with its name and any voxel size that fitting found."""
+    settings = {"descriptor": name_of(recipe), **keywords}
+    sizes = recipe.remembered_voxel_size()
+    return {**settings, "voxel_size": list(sizes)} if sizes else settings
 
 
 def joined(members: Sequence[Settings]) -> Settings:
@@ -37,7 +40,9 @@ def split(settings: Mapping[str, Any]) -> list[Settings]:
     """Each descriptor's own, without those of the run."""
     kinds = settings["descriptor"].split(",")
     if len(kinds) == 1:
-        return [{key: settings[key] for key in settings if key not in (*_RUN_ONLY, *_PATCHES)}]
+        return [
+            {key: settings[key] for key in settings if key not in (*_RUN_ONLY, *PATCH_SETTINGS)}
+        ]
     members = {
         name: {"descriptor": kind} for name, kind in zip(numbered(kinds), kinds, strict=True)
     }
@@ -69,7 +74,7 @@ def recipes_from(settings: Mapping[str, Any], kinds: Mapping[str, Any]) -> list[
 
 def with_patches(recipes: list[Any], settings: Mapping[str, Any]) -> list[Any]:
     """Note on the first, as `patches_`, the patches that `extract` is to take unless told."""
-    if patches := {name: settings[name] for name in _PATCHES if name in settings}:
+    if patches := {name: settings[name] for name in PATCH_SETTINGS if name in settings}:
         recipes[0].patches_ = patches
     return recipes
 
@@ -106,7 +111,7 @@ def deciding(provenance: Mapping[str, Any]) -> Settings:
 
 
 def in_effect(settings: Mapping[str, Any]) -> Settings:
-    """Less what changes no value, and less the voxel size, which each row gives."""
+    """The settings to compare: without unused ones, or the voxel size, which each row gives."""
     members = split(settings) if settings else []
     for member in members:
         member.pop("voxel_size", None)

@@ -62,6 +62,6 @@ def depth_for(recipes: Sequence[Recipe], count: int) -> int:
     return max(1 + (count - one) // (two - one), 1) if two > one else 1
 
 
-def make(recipes: Sequence[Recipe], columns: Sequence[str]) -> bool:
+def have_columns(recipes: Sequence[Recipe], columns: Sequence[str]) -> bool:
     """Whether these are their columns, for volumes of some depth."""
     return columns_of(recipes, depth_for(recipes, len(columns))) == list(columns)

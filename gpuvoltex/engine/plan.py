@@ -147,7 +147,7 @@ class Plan:
         return self._run(samples[:half], backend) + self._run(samples[half:], backend)
 
     def _describe(self, samples: Sequence[Sample], backend: Backend) -> list[Outcome]:
-        """From the regions that `cropper` has preprocessed and cut to their rows."""
+        """Compute the rows of a batch of regions, which `cropper` has preprocessed and cut."""
         stack = stacked(samples, backend)
         value_stats = stack.value_stats()
         if value_stats.nans.any() and value_stats.voxels.all() and not value_stats.infinities.any():

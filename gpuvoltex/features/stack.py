@@ -16,7 +16,7 @@ from gpuvoltex.core import paging
 from gpuvoltex.core.arrays import Array, working_dtype
 from gpuvoltex.core.boxes import Box, projections, whole_box
 from gpuvoltex.core.errors import SampleError
-from gpuvoltex.core.slabs import split
+from gpuvoltex.core.slabs import axis_first, split
 from gpuvoltex.regions.spacing import Spacing
 
 WORTH_A_THREAD = 2**17
@@ -112,6 +112,10 @@ class Stack:
     def mask_in(self, planes: slice, axis: int = 0) -> Array | None:
         return None if self.mask is None else self._fetch(self.mask, planes, axis, bool)
 
+    def morphological_mask_in(self, planes: slice) -> Volumes | None:
+        mask = self.morphological_mask
+        return None if mask is None else self._fetch(mask, planes, 0, bool)
+
     def slices_in(self, planes: slice, axis: int) -> tuple[Volumes, Volumes | None]:
         """The values and the mask of these planes; if packed, of those that meet each region."""
         if not self.is_packed:
@@ -123,7 +127,7 @@ class Stack:
     def _fetch(self, volumes: Array, planes: slice, axis: int, dtype: Any) -> Array:
         if isinstance(volumes, Packed):
             return volumes
-        order = axis, *(other for other in range(3) if other != axis)
+        order = axis_first(axis)
         if len(self) == 1 and paging.is_paged(volumes):
             with self._turning:
                 if (key := (id(volumes), axis)) not in self._turned:
@@ -140,7 +144,9 @@ class Stack:
             return self.backend.value_stats(self.values_in(planes), self.mask_in(planes))
 
         parts = list(self.backend.map(part, self.slabs(span=slice(0, self.shape[0]), effort=LIGHT)))
-        return ValueStats(*(parts[0] if len(parts) == 1 else merge_value_stats(np.stack(parts))).T)
+        return ValueStats(
+            *(parts[0] if len(parts) == 1 else merge_value_stats(np.stack(parts), [0])[0]).T
+        )
 
     def refuse(self, faulty: NDArray[np.bool_], cause: str) -> None:
         if faulty.any():

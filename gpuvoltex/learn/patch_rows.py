@@ -16,10 +16,10 @@ from gpuvoltex.regions.patches import Patch, Scan
 from gpuvoltex.regions.samples import ScanScale
 
 Scales = dict[Hashable, ScanScale]
-"""A scan's, by each pipeline's `grey_scale`."""
+"""A scan's, by each plan's `grey_scale`."""
 
 
-def pipelines_of(model: Any, fitted: bool) -> list[Plan]:
+def plans_of(model: Any, fitted: bool) -> list[Plan]:
     """That of a descriptor which has yet to learn has no families."""
     descriptors = descriptors_in(model)
     if not descriptors:
@@ -44,7 +44,7 @@ def grey_scales(scan: Scan, plans: Sequence[Plan]) -> Scales:
 def usable_rows(
     patches: list[Patch], plans: Sequence[Plan]
 ) -> tuple[NDArray[np.intp], list[Floats], str]:
-    """Which patches have no NaN feature, each pipeline's rows of those, and why one has some."""
+    """Which patches have no NaN feature, each plan's rows of those, and why one has some."""
     tables, usable, reason = [], np.ones(len(patches), bool), ""
     for plan in plans if patches else ():
         rows = []

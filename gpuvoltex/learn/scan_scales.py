@@ -31,7 +31,7 @@ def evenly(items: Any, most: int) -> Any:
 
 
 def ranges_of(scales: Scales, plans: Sequence[Plan]) -> Floats:
-    """(pipelines, 4): the ends of each one's grey scale, as a model keeps them."""
+    """(plans, 4): the ends of each one's grey scale, as a model keeps them."""
     return np.array([scales[plan.grey_scale][:4] for plan in plans])
 
 

@@ -27,7 +27,7 @@ from gpuvoltex.engine.plan import Plan
 from gpuvoltex.learn import scan_scales
 from gpuvoltex.learn.examples import Examples, path_column
 from gpuvoltex.learn.lookups import descriptors_in, given_rows, restored
-from gpuvoltex.learn.patch_rows import Scales, grey_scales, pipelines_of, usable_rows
+from gpuvoltex.learn.patch_rows import Scales, grey_scales, plans_of, usable_rows
 from gpuvoltex.learn.training_patches import TrainingSet, training_set, unmasked
 from gpuvoltex.learn.votes import NO_VOTE, reaches, spread_votes
 from gpuvoltex.regions import volumes
@@ -149,7 +149,7 @@ class Segmenter(BaseEstimator):
         It is 0 outside the mask, at NaN, and where the estimator gives none of its classes.
         """
         check_is_fitted(self)
-        plans, found = pipelines_of(self.estimator_, fitted=True), []
+        plans, found = plans_of(self.estimator_, fitted=True), []
         for number, item in enumerate(items_of(X)):
             with named_volume(number, item, plans[0].max_memory) as (name, volume):
                 found.append(self._segmented(volume, name, plans, progress))

@@ -82,7 +82,7 @@ class FeatureTable:
         if len(self.extractions) > 1 or not settings or self.rescaled:
             return []
         found = descriptors_from(settings)
-        return found if found and unions.make(found, list(self.examples.samples)) else []
+        return found if found and unions.have_columns(found, list(self.examples.samples)) else []
 
 
 def is_table(X: Any, y: Any) -> bool:

@@ -13,7 +13,7 @@ from gpuvoltex.learn.examples import Examples
 from gpuvoltex.learn.features import Floats
 from gpuvoltex.learn.grouping import Grouping
 from gpuvoltex.learn.lookups import with_descriptors, with_rows
-from gpuvoltex.learn.patch_rows import Scales, grey_scales, pipelines_of, usable_rows
+from gpuvoltex.learn.patch_rows import Scales, grey_scales, plans_of, usable_rows
 from gpuvoltex.regions.patches import Patch, Patching, Scan
 from gpuvoltex.regions.samples import Sample
 
@@ -48,7 +48,7 @@ def training_set(
 ) -> TrainingSet:
     """Up to `most` patches of each class from each scan, less any with NaN features."""
     estimator = with_descriptors(estimator, lambda descriptor: _settled(descriptor, scans.samples))
-    plans = pipelines_of(estimator, fitted=False)
+    plans = plans_of(estimator, fitted=False)
     found = _Gathered([plan for plan in plans if plan.families])
     first_listed: dict[bytes, int] = {}
     originals = []  # A scan that is listed twice goes by its first number.
@@ -93,7 +93,7 @@ class _Gathered:
     """The usable patches of the scans so far, with the features that need no learning."""
 
     def __init__(self, plans: list[Plan]) -> None:
-        self._pipelines, self.reason = plans, ""
+        self._plans, self.reason = plans, ""
         self.painted: set[Any] = set()
         self.patches: list[Patch] = []
         self.labels: list[Any] = []
@@ -104,7 +104,7 @@ class _Gathered:
     def add(self, scan: int, drawn: list[tuple[Sample, Any]], own: Scales) -> None:
         scales = self._scales_for(drawn, own)
         patches = [Patch(sample, scales) for sample, _ in drawn]
-        usable, tables, reason = usable_rows(patches, self._pipelines)
+        usable, tables, reason = usable_rows(patches, self._plans)
         self.painted |= {label for _, label in drawn}
         self.reason = self.reason or reason
         if len(usable):
@@ -112,14 +112,14 @@ class _Gathered:
             self.labels += [drawn[n][1] for n in usable]
             self.scans += [scan] * len(usable)
             self.tables.append(tables)
-            self.ranges.append(scan_scales.ranges_of(scales, self._pipelines))
+            self.ranges.append(scan_scales.ranges_of(scales, self._plans))
 
     def _scales_for(self, drawn: list[tuple[Sample, Any]], own: Scales) -> Scales:
         """A class should look the same in each scan that has it."""
         shared = {label for _, label in drawn}.intersection(self.labels)
-        if not (shared and self._pipelines):
+        if not (shared and self._plans):
             return own
         rows = np.concatenate([np.hstack(tables) for tables in self.tables])
         earlier = scan_scales.remembered(self.ranges, rows[[n in shared for n in self.labels]])
         samples = [sample for sample, label in drawn if label in shared]
-        return scan_scales.nearest_to_training(own, samples, self._pipelines, earlier)
+        return scan_scales.nearest_to_training(own, samples, self._plans, earlier)

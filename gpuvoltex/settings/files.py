@@ -12,6 +12,7 @@ from gpuvoltex.descriptors.settings import (
     Settings,
     deciding,
     joined,
+    named,
     recipes_from,
     settings_of,
     with_patches,
@@ -58,11 +59,10 @@ def _spelled_out(recipe: Recipe) -> Settings:
     if name_of(recipe) not in RECIPES:
         raise TypeError(f"a settings file holds gpuvoltex's own descriptors, not {name_of(recipe)}")
     recipe.check()
-    settings = {"descriptor": name_of(recipe), **Recipe.settings(recipe)}
+    settings = named(recipe, Recipe.settings(recipe))
     if not isinstance(settings.get("random_state", 0), int):
         settings["random_state"] = None
-    sizes = recipe.remembered_voxel_size()
-    return {**settings, "voxel_size": list(sizes)} if sizes else settings
+    return settings
 
 
 def load_settings(path: str | os.PathLike[str]) -> Any:
@@ -134,7 +134,7 @@ def settings_in(path: Path) -> Settings:
 
 
 def _of_a_model(path: Path) -> list[Any]:
-    """None of them, if the file is no model."""
+    """The model's descriptors, or an empty list if the file is no model."""
     if path.suffix.lower() in (*yaml_files.SUFFIXES, ".csv", ".parquet", ".json"):
         return []  # Without importing scikit-learn.
     from gpuvoltex.learn.lookups import descriptors_in

@@ -11,20 +11,26 @@ from ruamel.yaml.error import YAMLError
 from gpuvoltex.core.files import replaced
 from gpuvoltex.core.keywords import KEYWORDS, WHOLE_NUMBERS
 from gpuvoltex.descriptors.recipes import RECIPES
-from gpuvoltex.descriptors.settings import FORMAT_VERSION, Settings, default_settings, joined, split
+from gpuvoltex.descriptors.settings import (
+    FORMAT_VERSION,
+    PATCH_SETTINGS,
+    Settings,
+    default_settings,
+    joined,
+    split,
+)
 
 SUFFIXES = (".yaml", ".yml")
 _LARGEST_FILE = 2**20
 _OF_PYRADIOMICS = {"imageType", "featureClass", "setting", "voxelSetting"}
-_PATCHES = "patch", "step"
 _FORMS = {name: keyword.form for name, keyword in KEYWORDS.items()}
-_FORMS |= {"voxel_size": _FORMS["resample"], **dict.fromkeys(_PATCHES, WHOLE_NUMBERS)}
+_FORMS |= {"voxel_size": _FORMS["resample"], **dict.fromkeys(PATCH_SETTINGS, WHOLE_NUMBERS)}
 
 
 def write(settings: Settings, path: Path) -> None:
     """Every setting is spelled out, so that the file does not depend on the defaults."""
     members = split(settings)
-    patches = {name: settings[name] for name in _PATCHES if name in settings}
+    patches = {name: settings[name] for name in PATCH_SETTINGS if name in settings}
     yaml = YAML(typ="safe", pure=True)
     yaml.default_flow_style, yaml.sort_base_mapping_type_on_output = None, False  # type: ignore[assignment]
     with replaced(path) as draft:
@@ -48,10 +54,10 @@ def _checked(content: Any) -> Settings:
         raise ValueError("it is a parameter file of pyradiomics, which cannot be read yet")
     if content.pop("format_version", FORMAT_VERSION) != FORMAT_VERSION:
         raise ValueError(f"its format_version is not {FORMAT_VERSION}; upgrade to read it")
-    patches = {name: _value(name, content.pop(name)) for name in _PATCHES if name in content}
+    patches = {name: _value(name, content.pop(name)) for name in PATCH_SETTINGS if name in content}
     members = [content]
     if "descriptors" in content:
-        _refuse_unknown(content, ["descriptors", *_PATCHES], "at the top")
+        _refuse_unknown(content, ["descriptors", *PATCH_SETTINGS], "at the top")
         members = content["descriptors"]
     if not (isinstance(members, list) and members and all(isinstance(m, dict) for m in members)):
         raise ValueError('descriptors must be a list, with items such as "- descriptor: fused"')

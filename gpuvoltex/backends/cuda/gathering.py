@@ -21,6 +21,7 @@ from gpuvoltex.backends.packed import (
 )
 from gpuvoltex.core.arrays import Array
 from gpuvoltex.core.denormals import comparable
+from gpuvoltex.core.slabs import axis_first
 
 
 def strides_of(shapes: Shapes) -> NDArray[np.int64]:
@@ -57,7 +58,7 @@ def cut(volume: Array, corners: NDArray[np.intp], shapes: Shapes | Sequence[int]
 
 
 def planes(volumes: Packed, spans: NDArray[np.int64], axis: int) -> Volumes:
-    order = [axis, *(other for other in range(3) if other != axis)]
+    order = axis_first(axis)
     strides, sides = strides_of(volumes.layout.shapes)[:, order], volumes.layout.shapes[:, order]
     sides[:, 0] = spans[:, 1] - spans[:, 0]
     return gathered(

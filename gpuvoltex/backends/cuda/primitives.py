@@ -1,4 +1,4 @@
-"""The launch code of each primitive. Only `value_stats` waits for the device."""
+"""The launch code of each primitive. Once warm, only `value_stats` waits for the device."""
 
 from typing import Any
 
@@ -10,7 +10,7 @@ from gpuvoltex.backends.cuda import programs
 from gpuvoltex.backends.cuda.gathering import resized
 from gpuvoltex.backends.cuda.launch import WARP, VolumeTable, chunked, chunks_of, constant, pieces
 from gpuvoltex.backends.packed import Layout, Volumes, layout_of, offsets_of, shaped_like
-from gpuvoltex.backends.protocol import VALUE_STATS, Bins, PerVolume
+from gpuvoltex.backends.protocol import VALUE_STATS, Bins, PerVolume, merge_value_stats
 from gpuvoltex.core import windows
 from gpuvoltex.core.arrays import Array
 from gpuvoltex.core.bm3d_profiles import (
@@ -42,11 +42,7 @@ def value_stats(values: Volumes, mask: Volumes | None) -> NDArray[np.float64]:
     table = chunked(values)
     found = cupy.empty((table.blocks, len(VALUE_STATS)), np.float64)
     programs.levels(values.dtype).launch_over("value_stats", table, values, mask, found)
-    by_block, firsts = found.get(), table.first_blocks[:-1]
-    merges = np.minimum, np.maximum, np.add, np.add, np.add
-    return np.column_stack(
-        [f.reduceat(part, firsts) for f, part in zip(merges, by_block.T, strict=True)]
-    )
+    return merge_value_stats(found.get(), table.first_blocks[:-1])
 
 
 def _empty_like(volumes: Volumes, dtype: Any) -> Volumes:

@@ -24,6 +24,7 @@ from gpuvoltex.core.arrays import to_host
 from gpuvoltex.core.bm3d_profiles import Profile
 from gpuvoltex.core.directions import DIRECTIONS, Offset
 from gpuvoltex.core.pattern_bins import PatternBins
+from gpuvoltex.core.slabs import axis_first
 
 Counts = NDArray[np.int64]
 BorderedRuns = list[tuple[slice, Bordered]]
@@ -59,7 +60,7 @@ def cut(volume: NDArray[Any], corners: NDArray[np.intp], shapes: Shapes | Sequen
 
 
 def planes(volumes: Packed, spans: NDArray[np.int64], axis: int) -> Volumes:
-    order = axis, *(other for other in range(3) if other != axis)
+    order = axis_first(axis)
     each = (volume for _, run in by_shape(volumes) for volume in run)
     views = [v.transpose(order)[slice(*span)] for v, span in zip(each, spans.tolist(), strict=True)]
     return stack(views, volumes.dtype)

@@ -12,12 +12,10 @@ GLDZM_TAGS = emphases.tags("dzm", "sd", "ld", "z", "zd", "z", "zd")
 def zone_features(region: DiscretisedRegion) -> Columns:
     backend, batch, depths = region.backend, region.batch, None
     if "gldzm" in region.families:
-        mask = batch.morphological_mask
+        mask = batch.morphological_mask_in(slice(None))
         if mask is None:
             mask = shaped_like(region.quantized, flat(region.quantized) != OUTSIDE)
-        depths = backend.depths(
-            backend.bordered(mask if batch.is_packed else backend.asarray(mask), 0)
-        )
+        depths = backend.depths(backend.bordered(mask, 0))
     rows, sizes, distances = backend.zones(region.bordered, region.levels, depths)
     columns: Columns = {}
     for family, tags, extents in ("glszm", GLSZM_TAGS, sizes), ("gldzm", GLDZM_TAGS, distances):
