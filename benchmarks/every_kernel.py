@@ -14,6 +14,8 @@ def launch_all() -> None:
     gv.FusedTexture(levels=8, backend="cuda").transform(samples)
     gv.TreeLBP3D(invariant=True, backend="cuda").fit_transform(samples, ["a", "b", "a"])
     gv.IBSITexture(levels=4, backend="cuda").transform(samples)
+    spaced = [gv.Volume(sample.array, sample.mask, (2, 1, 1)) for sample in samples]
+    gv.GLCM3D(resample=1.5, interpolation="cubic", outliers=2, backend="cuda").transform(spaced)
     for levels in (8, 40):  # Counters in shared memory, and beyond it.
         gv.texture_maps(volumes[0, :3, :5], radius=1, levels=levels, backend="cuda")
     gv.bm3d(rng.random((13, 70)), 0.1, profile="quality", backend="cuda")

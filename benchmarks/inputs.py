@@ -11,6 +11,10 @@ from numpy.typing import NDArray
 from scipy import ndimage
 
 import gpuvoltex as gv
+from gpuvoltex import backends
+from gpuvoltex.regions.grids import LINEAR, Resampling
+from gpuvoltex.regions.resampling import resampled
+from gpuvoltex.regions.scans import Region, Scan
 
 REAL = ("ct", "mr", "rock")
 
@@ -98,3 +102,12 @@ def real(kind: str) -> tuple[NDArray[Any], NDArray[np.bool_] | None]:
         archive.open("ketton.tif") as file,
     ):
         return np.ascontiguousarray(tifffile.imread(file)[:128, :128, :128]), None
+
+
+def resampled_volume(volume: gv.Volume, size: float, backend: str = "numpy") -> gv.Volume:
+    """All of it, linearly, with no descriptor after it."""
+    scan = Scan.checked(volume, "the volume")
+    grid = Resampling((size,) * 3, LINEAR).grid_for(scan.shape, scan.spacing)
+    assert grid
+    stack = resampled([Region.whole(scan)], [grid], (0, 0, 0), backends.select(backend))
+    return gv.Volume(stack.values[0], None, grid.spacing)

@@ -13,12 +13,10 @@ from sklearn.pipeline import make_pipeline, make_union
 
 import gpuvoltex as gv
 from benchmarks.barburiceanu import CLASSIFIERS, features_of
-from benchmarks.inputs import data_folder
+from benchmarks.inputs import data_folder, resampled_volume
 from benchmarks.report import table
-from gpuvoltex.core.boxes import whole_box
 from gpuvoltex.learn.lookups import computed_once
 from gpuvoltex.learn.splits import fit_in_groups, taken
-from gpuvoltex.regions.resampling import Resampling
 
 SIDE = 32
 COMMON_SIZE = 1
@@ -40,8 +38,7 @@ def _patches(resample: float | None = None) -> Patches:
         for entry in csv.DictReader(file):
             scan = gv.read(data / "mri_contrast_native" / entry["path"])
             if resample:
-                grid = Resampling((resample,) * 3, 1).grid(scan.array.shape, scan.spacing)
-                scan = gv.Volume(grid.values(scan.array, whole_box(grid.shape)), None, grid.spacing)
+                scan = resampled_volume(scan, resample)
             for corner in np.ndindex(*(side // SIDE for side in scan.array.shape)):
                 patch = scan.array[tuple(slice(SIDE * n, SIDE * (n + 1)) for n in corner)]
                 rows.append((patch.copy(), entry["label"], entry["subject"], scan.spacing))

@@ -12,9 +12,9 @@ from scipy import ndimage
 import gpuvoltex as gv
 from benchmarks import peers
 from benchmarks.contest import Contest, describing, inside_of, same_measures
-from benchmarks.inputs import ellipsoid
+from benchmarks.inputs import ellipsoid, resampled_volume
 from benchmarks.peers import Array
-from gpuvoltex.regions.resampling import Resampling
+from gpuvoltex.regions.grids import LINEAR, Resampling
 
 _FIVE = ["glcm", "glrlm", "glszm", "ngtdm", "ngldm"]
 _PICTOLOGICS_NAMES = {
@@ -146,7 +146,9 @@ def many_labels(volumes: Array, _mask: None, levels: int) -> Contest:
 
 def resampling(volumes: Array, _mask: None, _levels: int) -> Contest:
     """From 2.5 x 0.8 x 0.8 mm to 1 mm, linearly, with no descriptor after it."""
-    grid = Resampling((1, 1, 1), 1).grid(volumes.shape[1:], (2.5, 0.8, 0.8))
+    spacing = 2.5, 0.8, 0.8
+    grid = Resampling((1, 1, 1), LINEAR).grid_for(volumes.shape[1:], spacing)
+    assert grid
 
     def rival() -> Array:
         import SimpleITK
@@ -161,7 +163,7 @@ def resampling(volumes: Array, _mask: None, _levels: int) -> Contest:
         )
         return SimpleITK.GetArrayFromImage(resampled)
 
-    def ours(data: Any, _backend: str) -> Array:
-        return grid.values(data, tuple(slice(0, side) for side in grid.shape))
+    def ours(data: Any, backend: str) -> Array:
+        return resampled_volume(gv.Volume(data, None, spacing), 1, backend).array
 
     return Contest(volumes[0], ours, {"SimpleITK": rival}, _equal_counts, _equal_counts)

@@ -62,6 +62,12 @@ struct Volume {
 
     __device__ int size() const { return depth * height * width; }
 
+    __device__ int side(int axis) const { return axis == 0 ? depth : axis == 1 ? height : width; }
+
+    __device__ int axis_stride(int axis) const {
+        return axis == 0 ? height * width : axis == 1 ? width : 1;
+    }
+
     // The step in memory of one of the 13 directions that follow (0, 0, 0).
     __device__ int stride(int direction) const {
         const int code = DIRECTIONS + 1 + direction;
@@ -95,6 +101,14 @@ __device__ inline double block_reduce(double value, double (&partial)[WARPS], Co
 
 __device__ inline double block_sum(double value, double (&partial)[WARPS]) {
     return block_reduce(value, partial, [](double a, double b) { return a + b; });
+}
+
+__device__ inline double block_min(double value, double (&partial)[WARPS]) {
+    return block_reduce(value, partial, [](double a, double b) { return fmin(a, b); });
+}
+
+__device__ inline double block_max(double value, double (&partial)[WARPS]) {
+    return block_reduce(value, partial, [](double a, double b) { return fmax(a, b); });
 }
 
 // Blocks count in 32 bits, the only width that shared memory adds natively, and merge into 64.

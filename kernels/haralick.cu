@@ -166,7 +166,7 @@ KERNEL haralick(const COUNT* __restrict__ counts, int levels, bool mcc, double* 
         }
     }
     if (width > 14) {
-        largest = block_reduce(largest, partial, [](double a, double b) { return fmax(a, b); });
+        largest = block_max(largest, partial);
         if (threadIdx.x == 0) out[14] = largest;
         FOR_OWN(k, levels) out[15 + k] = differences[k];
         FOR_OWN(k, 2 * levels - 1) out[15 + levels + k] = sums[k];

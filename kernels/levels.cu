@@ -25,8 +25,8 @@ KERNEL value_stats(const int* __restrict__ table, const VOXEL* __restrict__ valu
         nans += value != value;
     }
     const double fields[] = {
-        block_reduce(least, partial, [](double a, double b) { return fmin(a, b); }),
-        block_reduce(greatest, partial, [](double a, double b) { return fmax(a, b); }),
+        block_min(least, partial),
+        block_max(greatest, partial),
         block_sum(voxels, partial),
         block_sum(nans, partial),
         block_sum(infinities, partial),

@@ -7,8 +7,7 @@ __device__ inline int64 own_number() { return (int64)blockIdx.x * THREADS + thre
 // A thread takes one line of an axis, there and back. The first axis, x, starts from 0 and 1.
 KERNEL spread_depths(const int* __restrict__ table, int axis, short* depths) {
     const Volume volume(table);
-    const int side = axis == 0 ? volume.depth : axis == 1 ? volume.height : volume.width;
-    const int stride = axis == 0 ? volume.height * volume.width : axis == 1 ? volume.width : 1;
+    const int side = volume.side(axis), stride = volume.axis_stride(axis);
     int line = volume.block * THREADS + threadIdx.x;
     if (line >= volume.size() / side) return;
     const int across = take_digit(line, stride);

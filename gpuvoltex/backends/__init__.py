@@ -5,7 +5,6 @@ import warnings
 from functools import cache
 
 from gpuvoltex.backends.protocol import Backend
-from gpuvoltex.backends.sizes import FEWEST_VOXELS
 from gpuvoltex.core.checks import choice
 from gpuvoltex.core.errors import BackendError
 from gpuvoltex.core.memory import budget
@@ -38,13 +37,6 @@ def fallback(failure: BackendError, requested: str, max_memory: int | str | None
         raise failure
     _report_once(str(failure))
     return _numpy(budget(max_memory))
-
-
-def smaller(backend: Backend, voxels: int) -> Backend | None:
-    """The backend with which to try a job of this size again after it ran out of memory."""
-    if backend.max_voxels <= FEWEST_VOXELS:
-        return None
-    return backend.within(max(min(backend.slab_voxels, voxels) // 8, FEWEST_VOXELS))
 
 
 def _resolved(requested: str) -> str:

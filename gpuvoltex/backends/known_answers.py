@@ -76,13 +76,30 @@ def _unequal(backend: Backend, count: int, dtype: Any) -> Volumes:
 
 
 def _gather(backend: Backend, dtype: str) -> Results:
-    scan = backend.asarray(_voxels(_OVER_A_CHUNK, dtype)[0])
-    corners, shapes = np.array([[0, 0, 0], [2, 30, 7]]), np.array([[7, 37, 66], [3, 2, 5]])
-    boxes = backend.cut(scan, corners, shapes)
+    scans = backend.asarray(_voxels(_OVER_A_CHUNK, dtype))
+    ends = np.array([[(0, 7), (0, 37), (0, 66)], [(2, 5), (30, 32), (7, 12)]])
+    boxes = backend.cut(scans, np.array([1, 0]), ends)
     return {
         "boxes": boxes,
         "planes": backend.planes(boxes, np.array([[4, 9], [0, 2]]), 2),
         "numbers": backend.per_voxel(boxes, np.array([3, 200], dtype)),
+    }
+
+
+def _regions(backend: Backend) -> Results:
+    volumes, sides = _unequal(backend, 256, np.float64), np.array([5, 1, 40, 9])
+    firsts, weights = _draw((55,), 20) - 3, _draw((55, 3), 9) / 8
+    terms = backend.asarray(_draw((2, 20_000), 256), np.float64)
+    return {
+        "extents": backend.mask_extents(_mask(backend, _OVER_A_CHUNK), 3),
+        "extents of unequal shapes": backend.mask_extents(_unequal(backend, 2, bool)),
+        "sums": backend.segment_sums(terms, np.array([0, 1, 300, 20_000])),
+        **{
+            f"weighted sums along axis {axis}": backend.weighted_sums(
+                volumes, axis, sides, firsts, weights[: None if axis else 1]
+            )
+            for axis in range(3)
+        },
     }
 
 
@@ -210,6 +227,7 @@ CASES = {
     "cooccurrence-shared": Case(partial(_cooccurrence, levels=32)),
     "cooccurrence-global": Case(partial(_cooccurrence, levels=100)),
     **{f"haralick-{name}": Case(partial(_haralick, dtype=name)) for name in ("int64", "float64")},
+    "regions": Case(_regions),
     "runs": Case(_runs),
     "neighbourhoods": Case(_neighbourhoods),
     "zones": Case(_zones),

@@ -26,6 +26,16 @@ Volumes = Any
 class Layout:
     shapes: Shapes
 
+    @classmethod
+    def of_segments(cls, lengths: NDArray[np.int64]) -> "Layout":
+        """Runs of numbers of these lengths, as volumes of one row."""
+        return cls(np.ones((len(lengths), 3), np.int64)).with_sides(2, lengths)
+
+    def with_sides(self, axis: int, sides: NDArray[np.int64]) -> "Layout":
+        shapes = self.shapes.copy()
+        shapes[:, axis] = sides
+        return Layout(shapes)
+
     @cached_property
     def sizes(self) -> NDArray[np.int64]:
         return self.shapes.prod(axis=1)

@@ -13,9 +13,10 @@ from typing import Any, ClassVar, Protocol, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from gpuvoltex.backends.packed import Packed, Shapes, Volumes
+from gpuvoltex.backends.packed import Packed, Volumes
 from gpuvoltex.core.arrays import Array
 from gpuvoltex.core.bm3d_profiles import Profile
+from gpuvoltex.core.boxes import Boxes
 from gpuvoltex.core.directions import Offset
 from gpuvoltex.core.pattern_bins import PatternBins
 
@@ -23,14 +24,26 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 PerVolume = NDArray[np.float64]
 Bordered = Any
-"""A batch as `Backend.bordered` lays it out, which only that backend reads."""
+"""A batch as `Kernels.bordered` lays it out, which only that backend reads."""
 
 VALUE_STATS = ("least", "greatest", "voxels", "nans", "infinities")
 
 
+NO_EXTENT = 2**31 - 1
+"""Where an empty mask starts."""
+
+
 def merge_value_stats(parts: NDArray[np.float64], firsts: Any) -> NDArray[np.float64]:
     """Combine the (parts, ..., 5) `VALUE_STATS` of each run of parts that starts at `firsts`."""
-    merges = np.minimum, np.maximum, np.add, np.add, np.add
+    return _merged(parts, firsts, np.minimum, np.maximum, np.add, np.add, np.add)
+
+
+def merge_extents(parts: NDArray[np.int64], firsts: Any) -> NDArray[np.int64]:
+    """The same for what `Kernels.mask_extents` gives."""
+    return _merged(parts, firsts, np.minimum, np.maximum, np.add)
+
+
+def _merged(parts: NDArray[Any], firsts: Any, *merges: np.ufunc) -> NDArray[Any]:
     return np.stack([merge.reduceat(parts[..., n], firsts) for n, merge in enumerate(merges)], -1)
 
 
@@ -64,7 +77,9 @@ class Bins:
         return rows
 
 
-class Backend(Protocol):
+class Executor(Protocol):
+    """Where a backend keeps arrays, how much it takes on at a time, and how it spreads work."""
+
     name: ClassVar[str]
     xp: ClassVar[Any]
     most_samples: ClassVar[int]
@@ -109,10 +124,12 @@ class Backend(Protocol):
     def keep(self, array: Array) -> Array:
         """`asarray`, for what several jobs of `overlap` will read."""
 
-    def cut(
-        self, volume: Array, corners: NDArray[np.intp], shapes: Shapes | Sequence[int]
-    ) -> Volumes:
-        """The boxes that start at these (n, 3) corners, of one shape or each of its own."""
+
+class Kernels(Protocol):
+    """The primitives, each of which works on a whole batch."""
+
+    def cut(self, volumes: Volumes, numbers: NDArray[np.intp], boxes: Boxes) -> Volumes:
+        """Each of these boxes, out of the volume of that number."""
 
     def planes(self, volumes: Packed, spans: NDArray[np.int64], axis: int) -> Volumes:
         """Each volume's planes from (n, 2) starts and stops across an axis, which comes first."""
@@ -127,6 +144,27 @@ class Backend(Protocol):
         self, values: Volumes, mask: Volumes | None, dtype: Any
     ) -> tuple[Array, NDArray[np.int64]]:
         """Each region's values but NaN, rising, as floats end to end; and their counts."""
+
+    def mask_extents(self, mask: Volumes, first_plane: int = 0) -> NDArray[np.int64]:
+        """(n, 3, 3) on the host: along each axis, the start, stop and sum of the mask's indices."""
+
+    def segment_sums(self, terms: Array, edges: NDArray[np.int64]) -> NDArray[np.float64]:
+        """(k, n) on the host: the sums of float64 (k, length) between n + 1 rising edges."""
+
+    def weighted_sums(
+        self,
+        volumes: Volumes,
+        axis: int,
+        sides: NDArray[np.int64],
+        firsts: NDArray[np.int64],
+        weights: NDArray[np.float64],
+    ) -> Volumes:
+        """Give each float64 volume `sides` new planes, each a weighted mean of consecutive ones.
+
+        `firsts` has the first of those for each new plane, and `weights` a row for each, or one for
+        all. Edges are repeated. What is summed are the steps from the middle plane, so that a
+        plateau stays exactly flat.
+        """
 
     def value_stats(self, values: Volumes, mask: Volumes | None) -> NDArray[np.float64]:
         """(n, 5) `VALUE_STATS`, on the host.
@@ -217,3 +255,7 @@ class Backend(Protocol):
         pattern_bins: PatternBins,
     ) -> Array:
         """int64 (n, bins + 1): how many of those codes are in each bin, and in none."""
+
+
+class Backend(Executor, Kernels, Protocol):
+    """The CPU or a GPU."""

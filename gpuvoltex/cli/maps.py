@@ -50,7 +50,7 @@ def maps(
     from gpuvoltex.core.checks import choices
     from gpuvoltex.core.windows import SLIDING
     from gpuvoltex.io.writing import written_suffix
-    from gpuvoltex.regions.volumes import checked
+    from gpuvoltex.regions.scans import Scan
 
     names = choices("--features", words_in(features) if features else SLIDING, gv.HARALICK)
     place = output or Path(f"{volume_files.stem_of(scan)}_maps")
@@ -69,7 +69,7 @@ def maps(
 
     running.set_threads()
     volume = gv.read(scan, max_memory=running.max_memory, **reading.keywords())
-    region = checked(volume, str(scan))[1]
+    region = Scan.checked(volume, str(scan)).labels
     settings: dict[str, Any] = grey_scale.keywords | {
         "backend": running.backend,
         "max_memory": running.max_memory,

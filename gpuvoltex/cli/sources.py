@@ -10,13 +10,13 @@ from gpuvoltex.cli.messages import say
 from gpuvoltex.cli.options import Reading
 from gpuvoltex.cohort.extraction import Run
 from gpuvoltex.cohort.jobs import Cohort, cohort_of
-from gpuvoltex.cohort.rows import OK
 from gpuvoltex.cohort.stored_tables import read_table
 from gpuvoltex.cohort.table import STATUS
 from gpuvoltex.core.cautions import listed
 from gpuvoltex.core.errors import SampleError
 from gpuvoltex.datasets import load_folders
 from gpuvoltex.descriptors.recipes import Recipe
+from gpuvoltex.engine.rows import OK
 from gpuvoltex.io.formats import format_of
 from gpuvoltex.learn import tables
 from gpuvoltex.learn.examples import Examples

@@ -6,24 +6,23 @@ import sqlite3
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from gpuvoltex.cohort.jobs import Job
-from gpuvoltex.cohort.rows import Row
 from gpuvoltex.core.errors import OutputError
 from gpuvoltex.core.slabs import batched
 from gpuvoltex.descriptors.settings import FORMAT_VERSION, Settings, from_format_1
+from gpuvoltex.engine.rows import Row
 
 _APPLICATION = int.from_bytes(b"gvtx")
 _LAYOUT = 1
 _SECONDS_BETWEEN_COMMITS = 1.0
 _ROWS_IN_A_RECORD = 4096
 """A scan may have millions of patches, which neither memory nor one record would hold."""
-_FACTS = [part.name for part in fields(Row) if part.name != "features"]
+_FIRST_FACT = Row._fields.index("mask_label")
 
 
 class Checkpoint:
@@ -152,16 +151,12 @@ class Checkpoint:
 
 
 def _packed(rows: list[Row]) -> tuple[str, bytes]:
-    facts = [[len(row.features), *(getattr(row, name) for name in _FACTS)] for row in rows]
+    facts = [[len(row.features), *row[_FIRST_FACT:]] for row in rows]
     return json.dumps(facts), np.concatenate([row.features for row in rows]).astype("<f8").tobytes()
 
 
 def _unpacked(facts: str, packed: bytes) -> Iterator[Row]:
     features, start = np.frombuffer(packed, "<f8"), 0
     for count, *values in json.loads(facts):
-        named: dict[str, Any] = {
-            name: tuple(value) if isinstance(value, list) else value
-            for name, value in zip(_FACTS, values, strict=False)
-        }
-        yield Row(features=features[start : start + count], **named)
+        yield Row("", features[start : start + count], *values)
         start += count

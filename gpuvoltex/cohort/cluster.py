@@ -10,9 +10,11 @@ import gpuvoltex
 from gpuvoltex import backends
 from gpuvoltex.backends.cuda import probe
 from gpuvoltex.cohort.jobs import Job
-from gpuvoltex.cohort.rows import Row, rows_of
+from gpuvoltex.cohort.rows import rows_of
+from gpuvoltex.core.errors import SampleError
 from gpuvoltex.core.threads import get_num_threads
 from gpuvoltex.descriptors.recipes import Recipe
+from gpuvoltex.engine.rows import Row
 from gpuvoltex.regions.patches import Patching
 
 _LARGEST_TASK = 64
@@ -152,7 +154,8 @@ def rows_on(
                 if len(numbers) > 1 or tasks:
                     suspects.extend(range(n, n + 1) for n in numbers)
                 else:
-                    yield numbers[0], [Row(None, "describing it killed one worker after another")]
+                    cause = "describing it killed one worker after another"
+                    yield numbers[0], [Row.of_error(SampleError(jobs[numbers[0]].name, cause))]
     finally:
         client.cancel(list(tasks))
 

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gpuvoltex.cohort.rows import Row
 from gpuvoltex.core.checks import interval
 from gpuvoltex.descriptors.recipes import Recipe
+from gpuvoltex.engine.rows import Row
 from gpuvoltex.features.batch import Batch
 from gpuvoltex.features.family import Family
 from gpuvoltex.features.grey_scale import EXTREMES
@@ -34,12 +34,8 @@ def checked(common_range: Any) -> tuple[float, float]:
 
 
 @dataclass(frozen=True)
-class _Sketch:
+class _Sketch(Family):
     extremes_only: bool
-    margin = (0, 0, 0)
-    local = True
-    any_shapes = True
-    binning = None
 
     def columns(self, depth: int) -> list[str]:
         return [f"percentile_{share:g}" for share in (EXTREMES if self.extremes_only else _SKETCH)]

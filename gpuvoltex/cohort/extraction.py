@@ -20,17 +20,18 @@ from gpuvoltex.cohort import cluster, common_range, readers
 from gpuvoltex.cohort.checkpoint import Checkpoint
 from gpuvoltex.cohort.jobs import Cohort, Job, cohort_of
 from gpuvoltex.cohort.output import Output, unreachable
-from gpuvoltex.cohort.rows import Row, rows_of
+from gpuvoltex.cohort.rows import rows_of
 from gpuvoltex.cohort.stored_tables import provenance_of
 from gpuvoltex.cohort.table import OWN_COLUMNS, PATCH_COLUMNS, Table
 from gpuvoltex.core.cautions import Cautions, listed
 from gpuvoltex.core.docstrings import shared_parameters
-from gpuvoltex.core.errors import BackendError, TextureWarning
+from gpuvoltex.core.errors import BackendError, SampleError, TextureWarning
 from gpuvoltex.core.progress import tracked
 from gpuvoltex.descriptors import settings as stored_settings
 from gpuvoltex.descriptors.recipes import Recipe
 from gpuvoltex.descriptors.settings import Settings
 from gpuvoltex.descriptors.unions import columns_of, recipes_of
+from gpuvoltex.engine.rows import Row
 from gpuvoltex.regions.patches import Patching
 from gpuvoltex.regions.spacing import mixed_spacings
 
@@ -341,7 +342,7 @@ def _result(
             for row in checkpoint.rows(key):
                 if row.voxels and len(row.features) != len(features):
                     reason = f"it has {row.depth} slices, but the table has columns for {depth}"
-                    row = Row(row.mask_label, reason)
+                    row = Row.of_error(SampleError(job.name, reason), row.mask_label)
                 yield job, row
 
     count, failures, spacings, of_rows = 0, [], set(), Cautions()
@@ -349,7 +350,7 @@ def _result(
     for job, row in rows():
         name = job.name if row.mask_label is None else f"{job.name}, label {row.mask_label}"
         count += 1
-        spacings.add(row.spacing)
+        spacings.add(row.spacing and tuple(row.spacing))
         largest_label = max(largest_label, row.mask_label or 0)
         has_patient_ids |= bool(row.patient_id)
         if row.failed:

@@ -12,40 +12,33 @@ import signal
 import subprocess
 import sys
 import warnings
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
 from typing import Any
 
 from gpuvoltex.cohort import transfer
 from gpuvoltex.cohort.jobs import Job
 from gpuvoltex.core.devices import using_device
-from gpuvoltex.core.errors import EmptyRegion, SampleError, TextureWarning
-from gpuvoltex.core.volume import Volume
-from gpuvoltex.regions.cutting import Region
-from gpuvoltex.regions.patches import Scan
+from gpuvoltex.core.errors import SampleError, TextureWarning
+from gpuvoltex.regions.scans import Region, Scan
 
-Preparer = Callable[[Volume, str], list[Iterable[Region]] | Scan]
-
-
-@dataclass
-class LoadedInput:
-    regions: list[Iterable[Region]] | Scan | SampleError
-    """Each descriptor's regions, the scan to take patches of, or the reason why there are none."""
-    cautions: list[str] = field(default_factory=list)
-    patient_id: str | None = None
+LoadedInput = Iterable[Region] | Scan | SampleError
+"""An input's regions, the scan to take patches of, or the reason why there is neither."""
+Preparer = Callable[[Scan], LoadedInput]
 
 
 def _failed(job: Job, cause: str) -> LoadedInput:
-    return LoadedInput(SampleError(job.name, cause))
+    return SampleError(job.name, cause)
 
 
-def _read(job: Job, prepare: Preparer, max_memory: int | str | None) -> LoadedInput:
+def _read(
+    job: Job, prepare: Preparer, max_memory: int | str | None, caught: Sequence[Any] = ()
+) -> LoadedInput:
+    """`caught` fills with the warnings that reading gives."""
     try:
-        volume = job.load(max_memory)
-        return LoadedInput(prepare(volume, job.name), patient_id=volume.patient_id)
-    except EmptyRegion as empty:
-        return LoadedInput(empty)
+        scan = Scan.checked(job.load(max_memory), job.name)
+        scan.cautions = tuple(str(w.message) for w in caught if w.category is TextureWarning)
+        return prepare(scan)
     except SampleError as error:
         about_mask = error.sample == str(job.options.get("mask"))
         return _failed(job, f"mask {error}" if about_mask else error.cause)
@@ -131,10 +124,10 @@ def serve() -> None:
     os.dup2(2, 1)  # Whatever a library prints must not land among the replies.
     try:
         while request := pickle.load(sys.stdin.buffer):
+            job, prepare, max_memory = request
             with warnings.catch_warnings(record=True) as caught:
                 warnings.simplefilter("always", TextureWarning)
-                reading = _read(*request)
-            reading.cautions = [str(w.message) for w in caught if w.category is TextureWarning]
+                reading = _read(job, prepare, max_memory, caught)
             transfer.send(reading, replies)
             del reading
     except (EOFError, BrokenPipeError):

@@ -14,9 +14,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpuvoltex.cohort.jobs import Job
-from gpuvoltex.cohort.rows import Row
 from gpuvoltex.core.slabs import batched
 from gpuvoltex.descriptors import settings
+from gpuvoltex.engine.rows import Row
 
 PROVENANCE_KEY = "gpuvoltex"
 PARQUET = (".parquet", ".pq")
@@ -37,6 +37,7 @@ OWN_COLUMNS = {
 }
 PATCH_COLUMNS = dict.fromkeys(["patch_z", "patch_y", "patch_x"], "int64")
 _ROWS_AT_A_TIME = 8192
+_NOWHERE: list[Any] = [None] * 3
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")
 _PLAIN_NUMBER = re.compile(r"[+-]?\d*\.?\d+([eE][+-]?\d+)?")
 
@@ -101,7 +102,7 @@ class Table:
         nowhere = [None] * len(self._patch_columns)
         made_with = settings.as_cell(settings.deciding(self.provenance))
         for job, row in self.rows():
-            cells = [
+            cells: list[Any] = [
                 *(_printable(job.cells.get(name, "")) for name in self.carried),
                 *[row.patient_id or ""] * self.has_patient_ids,
                 row.mask_label,
@@ -111,9 +112,9 @@ class Table:
                 f"c{checksums(row.features):.4f}" if row.voxels else "",
                 row.strays,
                 row.voxels,
-                *(row.centroid or [None] * 3),
-                *(row.spacing or [None] * 3),
-                *(row.grey_scale or [None] * 2),
+                *(row.centroid or _NOWHERE),
+                *(row.spacing or _NOWHERE),
+                *(row.grey_scale or _NOWHERE[:2]),
                 *(row.patch or nowhere),
             ]
             yield cells, row.features if row.voxels else missing

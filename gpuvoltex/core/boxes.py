@@ -1,19 +1,22 @@
 """Masks: their labels, and the boxes around them."""
 
 from collections.abc import Sequence
-from itertools import chain
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from gpuvoltex.core.arrays import Array, as_array, namespace, to_host
 from gpuvoltex.core.devices import device_of
 from gpuvoltex.core.paging import is_paged, plane_major, sweep, voxelwise
-from gpuvoltex.core.slabs import grown
+from gpuvoltex.core.slabs import grown, split
 
 Box = tuple[slice, ...]
+Boxes = NDArray[np.int64]
+"""(n, 3, 2): the start and the stop of each box along z, y and x."""
 
+_VOXELS_AT_A_TIME = 2**18
+_FEW_IDS = 2**20
 _LABEL_ROUNDING = 0.01
 """Scaled storage leaves labels this far from whole, as in 2.99995."""
 
@@ -57,6 +60,28 @@ def grown_box(box: Box, margin: Sequence[int], shape: Sequence[int]) -> Box:
     return tuple(map(grown, box, margin, margin, shape))
 
 
+def as_boxes(boxes: Sequence[Any]) -> Boxes:
+    ends = [(z.start, z.stop, y.start, y.stop, x.start, x.stop) for z, y, x in boxes]
+    return np.array(ends, np.int64).reshape(-1, 3, 2)
+
+
+def as_slices(boxes: Boxes) -> list[Box]:
+    ends = boxes.reshape(-1, 6).tolist()
+    return [(slice(z0, z1), slice(y0, y1), slice(x0, x1)) for z0, z1, y0, y1, x0, x1 in ends]
+
+
+def sides_of(boxes: Boxes) -> NDArray[np.int64]:
+    return boxes[..., 1] - boxes[..., 0]
+
+
+def grown_boxes(boxes: Boxes, margin: ArrayLike, shapes: ArrayLike) -> Boxes:
+    """With a margin on each side, cut at the faces of volumes of these shapes."""
+    found = np.empty_like(boxes)
+    found[..., 0] = np.maximum(boxes[..., 0] - np.asarray(margin), 0)
+    found[..., 1] = np.minimum(boxes[..., 1] + np.asarray(margin), shapes)
+    return found
+
+
 def projections(mask: Array) -> list[NDArray[np.intp]]:
     """Along each axis, the planes in which a 3-D mask is not all zero; no axes if it is empty."""
     if is_paged(mask):
@@ -84,26 +109,35 @@ def bounding_box(mask: Array) -> Box | None:
     return tuple(slice(span.item(0), span.item(-1) + 1) for span in projections(mask)) or None
 
 
-def label_boxes(labels: Array) -> dict[int, Box]:
-    """The least box around each label, in order of label, whatever the size of the ids."""
+def label_boxes(labels: Array) -> tuple[NDArray[Any], Boxes]:
+    """The labels in rising order, whatever their size, and the least box around each."""
     labels = to_host(labels)
-    height, width = labels.shape[1:]
-    runs = []
-    for z, plane in enumerate(chain.from_iterable(labels[span] for span in sweep(labels))):
-        changes = np.ones((height, width + 1), bool)
-        changes[:, 1:-1] = plane[:, 1:] != plane[:, :-1]
-        y, x = np.divmod(np.flatnonzero(changes), width + 1)
-        starts = np.flatnonzero(x < width)
-        ids = plane[y[starts], x[starts]].astype(
-            np.int64
-        )  # Past 2**63 they wrap, and stay distinct.
-        starts, ids = starts[ids != 0], ids[ids != 0]
-        runs.append([ids, np.full_like(ids, z), y[starts], x[starts], x[starts + 1] - 1])
-    table = np.concatenate(runs, axis=1)
-    table = table[:, np.argsort(table[0], kind="stable")]
-    ids, firsts = np.unique(table[0], return_index=True)
-    lows = np.minimum.reduceat(table[[1, 2, 3]], firsts, axis=1).T.tolist()
-    stops = (np.maximum.reduceat(table[[1, 2, 4]], firsts, axis=1).T + 1).tolist()
-    ids = ids.view(np.uint64) if labels.dtype.kind == "u" else ids
-    boxes = sorted(zip(ids.tolist(), lows, stops, strict=True))
-    return {label: tuple(map(slice, low, stop)) for label, low, stop in boxes}
+    thickness = _VOXELS_AT_A_TIME // labels[0].size
+    slabs = (planes for span in sweep(labels) for planes in split(span, thickness))
+    ids, *ends = map(np.concatenate, zip(*(_runs_in(labels, z) for z in slabs), strict=True))
+    if ids.size and ids.min() > 0 and ids.max() < _FEW_IDS:  # These need no sort.
+        distinct, places = np.arange(int(ids.max()) + 1), ids.astype(np.intp)
+    else:
+        distinct, places = np.unique(ids, return_inverse=True)
+    z, y, first_x, last_x = ends
+    boxes = np.full((3, 2, len(distinct)), [[2**31 - 1], [-1]], np.int32)
+    for (least, most), firsts, lasts in zip(boxes, (z, y, first_x), (z, y, last_x), strict=True):
+        np.minimum.at(least, places, firsts)
+        np.maximum.at(most, places, lasts)
+    taken = boxes[0, 1] >= 0
+    return distinct[taken], boxes.transpose(2, 0, 1)[taken] + np.array([0, 1])
+
+
+def _runs_in(labels: NDArray[Any], planes: slice) -> tuple[NDArray[Any], ...]:
+    """Each run of one label along x: the label, z, y, and its first and last x."""
+    voxels, (_, height, width) = labels[planes].reshape(-1), labels.shape
+    changes = np.empty(voxels.size + 1, bool)
+    np.not_equal(voxels[1:], voxels[:-1], out=changes[1:-1])
+    changes[::width] = True
+    edges = np.flatnonzero(changes)
+    runs = np.flatnonzero(voxels[edges[:-1]] != 0)
+    starts, stops = edges[runs], edges[runs + 1]
+    rows = starts // width
+    z, row_starts = rows // height, rows * width
+    ends = z + planes.start, rows - z * height, starts - row_starts, stops - row_starts - 1
+    return voxels[starts], *(end.astype(np.int32) for end in ends)

@@ -1,6 +1,12 @@
 """The library's own exceptions and warning."""
 
+from collections.abc import Callable, Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
 INFINITE = "it holds infinite values; clip them or make them NaN"
+EMPTY_MASK = "the mask is empty"
 
 
 class BackendError(RuntimeError):
@@ -13,6 +19,9 @@ class OutputError(ValueError):
 
 class SampleError(ValueError):
     """One sample cannot be described. The others of its batch may still be."""
+
+    causes: dict[int, str] | None = None
+    """Of all the samples that fail so, by their places in the batch, if those are known."""
 
     def __init__(self, sample: str, cause: str, number: int | None = None) -> None:
         """`number` is the sample's place among those of the call."""
@@ -29,3 +38,23 @@ class EmptyRegion(SampleError):
 
 class TextureWarning(UserWarning):
     """A result follows its definition, but is NaN or unlikely to be what was meant."""
+
+
+def refuse(
+    names: Sequence[str],
+    faulty: NDArray[np.bool_],
+    cause: str | Callable[[int], str],
+    kind: type[SampleError] = SampleError,
+    start: int = 0,
+) -> None:
+    """Raise for the first faulty sample, if any. They lie from place `start` on in their batch."""
+    if not faulty.any():
+        return
+    places = np.flatnonzero(faulty).tolist()
+    causes = {start + n: cause if isinstance(cause, str) else cause(n) for n in places}
+    error = kind(names[places[0]], causes[start + places[0]])
+    error.causes = causes
+    try:
+        raise error
+    finally:
+        del error  # Or a cycle through this frame would keep the batch's arrays.

@@ -13,10 +13,11 @@ from gpuvoltex.core.arrays import Array
 from gpuvoltex.core.cautions import Cautions
 from gpuvoltex.core.checks import choice
 from gpuvoltex.core.devices import using_device
-from gpuvoltex.core.errors import EmptyRegion, SampleError, TextureWarning
+from gpuvoltex.core.errors import TextureWarning
 from gpuvoltex.core.uploads import upload
-from gpuvoltex.descriptors.inputs import device_of_item, headers_of, items_of, samples_of
+from gpuvoltex.descriptors.inputs import device_of_item, headers_of, items_of, rows_of_items
 from gpuvoltex.descriptors.recipes import Recipe
+from gpuvoltex.engine.rows import OK
 from gpuvoltex.regions.spacing import common_voxel_size, geometry_of, mixed_spacings
 
 
@@ -86,22 +87,19 @@ class Descriptor(Recipe, TransformerMixin, BaseEstimator):
         rows: dict[int, NDArray[np.float64]] = {}
         notes = Cautions()
         spacings = set()
-        for number, outcome in enumerate(plan.describe(samples_of(items, plan))):
-            if isinstance(outcome, EmptyRegion):
-                notes.add(outcome.sample, f"the features are NaN: {outcome.cause}")
+        for number, row in enumerate(rows_of_items(items, plan)):
+            if not row.voxels:
+                notes.add(row.name, f"the features are NaN: {row.status}")
                 continue
-            if isinstance(outcome, SampleError):
-                raise SampleError(outcome.sample, outcome.cause, number)
-            self._check_depth(outcome.sample.name, outcome.sample.values.shape[0], not rows)
-            rows[number] = outcome.features
-            spacings.add(outcome.sample.spacing)
-            for note in (
-                *(f"some features are NaN: {r}" for r in outcome.reasons),
-                *outcome.cautions,
-            ):
-                notes.add(outcome.sample.name, note)
-        if not self.remembered_voxel_size() and (caution := mixed_spacings(spacings)):
-            warnings.warn(caution, TextureWarning, stacklevel=3)
+            self._check_depth(row.name, row.depth, not rows)
+            rows[number] = row.features
+            spacings.add(row.spacing)
+            for reason in () if row.status == OK else row.status.split("; "):
+                notes.add(row.name, f"some features are NaN: {reason}")
+            for caution in row.cautions:
+                notes.add(row.name, caution)
+        if not self.remembered_voxel_size() and (mixed := mixed_spacings(spacings)):
+            warnings.warn(mixed, TextureWarning, stacklevel=3)
         for message in notes.messages():
             warnings.warn(message, TextureWarning, stacklevel=3)
         missing = (

@@ -137,12 +137,9 @@ class FeatureFamily(Descriptor):
 
 
 @dataclass(frozen=True)
-class _RegionByRegion:
+class _RegionByRegion(Family):
     family: FeatureFamily
     names: list[str]
-    local = True
-    any_shapes = True
-    binning = None
 
     @property
     def margin(self) -> tuple[int, int, int]:

@@ -13,9 +13,11 @@ from gpuvoltex.core.errors import EmptyRegion, SampleError
 from gpuvoltex.core.threads import free_threads, threaded_map
 from gpuvoltex.core.volume import Volume
 from gpuvoltex.engine.plan import Plan
+from gpuvoltex.engine.rows import Row
+from gpuvoltex.engine.run import describe
 from gpuvoltex.io.reading import read, read_header
-from gpuvoltex.regions.patches import Patch
-from gpuvoltex.regions.samples import Sample
+from gpuvoltex.regions.labels import only_region
+from gpuvoltex.regions.scans import Region, Scan
 
 MOST_READERS = 4
 
@@ -95,7 +97,9 @@ def items_of(volumes: Any) -> list[Any]:
 
 def device_of_item(item: Any) -> int | None:
     """The GPU that a sample lies on. Only the caller's thread may cut such a sample."""
-    return item.device if isinstance(item, Volume | Patch | Unread) else device_of(item)
+    if isinstance(item, Region):
+        return item.scan.device
+    return item.device if isinstance(item, Volume | Unread) else device_of(item)
 
 
 def headers_of(items: Sequence[Any]) -> list[tuple[str, Volume] | None]:
@@ -119,8 +123,11 @@ def headers_of(items: Sequence[Any]) -> list[tuple[str, Volume] | None]:
 
 
 def _readers(items: Sequence[Any]) -> int:
-    files = any(isinstance(item, str | os.PathLike | Unread) for item in items)
-    return min(free_threads(), MOST_READERS) if files else 1
+    return min(free_threads(), MOST_READERS) if any(map(_is_file, items)) else 1
+
+
+def _is_file(item: Any) -> bool:
+    return not isinstance(item, Volume) and isinstance(item, str | os.PathLike | Unread)
 
 
 @contextmanager
@@ -133,7 +140,7 @@ def named_volume(
         if isinstance(item, Unread):
             name = item.name
             item = item.load(max_memory)
-        elif isinstance(item, str | os.PathLike):
+        elif _is_file(item):
             name = f"{name} ({item})"
             item = read(item, max_memory=max_memory)
         volume = item if isinstance(item, Volume) else Volume(item)
@@ -146,24 +153,25 @@ def named_volume(
         raise kind(name, getattr(error, "cause", str(error)), number) from None
 
 
-def samples_of(items: list[Any], plan: Plan) -> Iterator[Sample | EmptyRegion]:
-    """Files are read ahead, on the pool's threads."""
+def rows_of_items(items: list[Any], plan: Plan) -> Iterator[Row]:
+    """A row for each sample, in order, or else its error. Files are read ahead on other threads."""
 
-    def prepare(numbered: tuple[int, Any]) -> Sample | EmptyRegion:
-        if isinstance(patch := numbered[1], Patch):
-            with using_device(patch.device):
-                return patch.sample(plan.cropper, plan.grey_scale)
-        try:
-            with named_volume(*numbered, plan.max_memory) as (name, volume):
-                return plan.cropper.whole(volume, name)
-        except EmptyRegion as empty:
-            return EmptyRegion(empty.sample, empty.cause)
+    def region_of(numbered: tuple[int, Any]) -> Region:
+        number, item = numbered
+        if isinstance(item, Region):
+            return item
+        with named_volume(number, item, plan.backends.max_memory) as (name, volume):
+            scan = Scan.checked(volume, name)
+            plan.preprocessing.check(scan)
+            region = only_region(scan)
+            if region.box and _is_file(item):
+                return region.detached(plan.preprocessing.halo(scan, plan.margin))
+            return region
 
-    readers = _readers(items)
-    return threaded_map(
-        prepare,
-        enumerate(items),
-        readers,
-        "read",
-        lambda numbered: device_of_item(numbered[1]) is not None,
-    )
+    def stays(numbered: tuple[int, Any]) -> bool:
+        return device_of_item(numbered[1]) is not None
+
+    regions = threaded_map(region_of, enumerate(items), _readers(items), "read", stays)
+    for number, (row,) in enumerate(describe([plan], regions)):
+        row.raise_if_failed(number)
+        yield row

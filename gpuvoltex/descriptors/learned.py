@@ -8,12 +8,11 @@ from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
 from gpuvoltex.core.checks import real_number, whole_number
-from gpuvoltex.core.errors import EmptyRegion, SampleError
 from gpuvoltex.core.labels import encoded
 from gpuvoltex.core.pattern_bins import MAX_PATTERN_BINS, PatternBins
 from gpuvoltex.descriptors.base import Descriptor
 from gpuvoltex.descriptors.docstrings import documented
-from gpuvoltex.descriptors.inputs import items_of, samples_of
+from gpuvoltex.descriptors.inputs import items_of, rows_of_items
 from gpuvoltex.descriptors.recipes import DominantRecipe, LearnedPatternsRecipe, TreeRecipe
 from gpuvoltex.features.family import Family
 from gpuvoltex.features.lbp3d import CodeSample
@@ -32,12 +31,9 @@ class _Learned(LearnedPatternsRecipe, Descriptor):
         samples: list[Family] = [CodeSample(r, bool(self.invariant), size, seed) for r in radii]
         plan = self.plan(samples)
         drawn = np.full((len(items), len(radii) * size), np.nan)
-        for number, outcome in enumerate(plan.describe(samples_of(items, plan))):
-            if isinstance(outcome, EmptyRegion):
-                continue
-            if isinstance(outcome, SampleError):
-                raise SampleError(outcome.sample, outcome.cause, number)
-            drawn[number] = outcome.features
+        for number, row in enumerate(rows_of_items(items, plan)):
+            if row.voxels:
+                drawn[number] = row.features
         found = []
         for radius, codes in zip(radii, np.split(drawn, len(radii), axis=1), strict=True):
             if (missing := np.isnan(codes)).all():

@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 
+from gpuvoltex.backends.selection import BackendChoice
 from gpuvoltex.core.checks import (
     choices,
     one_or_more,
@@ -37,8 +38,8 @@ from gpuvoltex.features.ibsi.family import FAMILIES, IbsiFeatures
 from gpuvoltex.features.lbp import ExtendedPatterns, SlicePatterns
 from gpuvoltex.features.lbp3d import PatternHistogram
 from gpuvoltex.features.levels import Binning
-from gpuvoltex.regions.cutting import Preprocessing
-from gpuvoltex.regions.resampling import Resampling
+from gpuvoltex.regions.grids import CUBIC, Resampling
+from gpuvoltex.regions.preprocessing import Preprocessing
 from gpuvoltex.regions.resegmentation import Resegmentation
 
 _WHERE_ONLY = "backend", "output", "max_memory"
@@ -95,7 +96,7 @@ class Recipe:
             Resampling.checked(self.resample, self.interpolation),
         )
         return Preprocessing(
-            Resampling(tuple(sizes), 3, to_a_model=True) if sizes else asked,
+            Resampling(tuple(sizes), CUBIC, to_a_model=True) if sizes else asked,
             bool(self.round_values),
             Resegmentation.checked(self.resegment, self.outliers),
             getattr(self, "masked_", False),
@@ -103,13 +104,14 @@ class Recipe:
 
     def plan(self, families: list[Family] | None = None) -> Plan:
         """Check the settings and choose the backend. `families` stand in for its own."""
-        return Plan(
+        plan = Plan(
             self.preprocessing(),
             GreyScale.checked(self.value_range, self.percentiles, self.clips_strays()),
             self.parts() if families is None else families,
-            self.backend,
-            self.max_memory,
+            BackendChoice(self.backend, self.max_memory),
         )
+        plan.backends.on(None)  # One that cannot run is refused before any work.
+        return plan
 
     def settings(self) -> dict[str, Any]:
         """All that decides the values, as JSON holds it."""

@@ -7,7 +7,7 @@ from sklearn.exceptions import NotFittedError
 from gpuvoltex.core.errors import SampleError
 from gpuvoltex.descriptors.base import Descriptor
 from gpuvoltex.descriptors.docstrings import documented
-from gpuvoltex.descriptors.inputs import items_of, samples_of
+from gpuvoltex.descriptors.inputs import items_of, rows_of_items
 from gpuvoltex.descriptors.recipes import (
     ElbpRecipe,
     FusedRecipe,
@@ -208,9 +208,10 @@ class LBP2D(LbpRecipe, Descriptor):
         if not items:
             raise ValueError("there are no samples to fit")
         self.remember(items)
-        if isinstance(first := next(samples_of(items[:1], self.plan())), SampleError):
-            raise first
-        self.depth_: int = first.values.shape[0]
+        first = next(rows_of_items(items[:1], self.plan()))
+        if not first.voxels:
+            raise SampleError(first.name, first.status, 0)
+        self.depth_: int = first.depth
         return self
 
     def fixed_depth(self) -> int | None:

@@ -1,101 +1,109 @@
-"""Gathering a stream of samples into batches, and bringing a batch to its backend."""
+"""Gathering a stream of regions into batches."""
 
+import math
 from collections.abc import Hashable, Iterable, Iterator, Sequence
-
-import numpy as np
+from typing import NamedTuple
 
 from gpuvoltex.backends.protocol import Backend
-from gpuvoltex.core.arrays import Array, working_dtype
-from gpuvoltex.core.errors import SampleError
-from gpuvoltex.features.stack import Stack, box_around
-from gpuvoltex.regions.samples import Sample
+from gpuvoltex.engine.plan import Plan
+from gpuvoltex.engine.rows import Row
+from gpuvoltex.regions.cutting import Margin, widest
+from gpuvoltex.regions.preprocessing import Preprocessing
+from gpuvoltex.regions.scans import Region, Scan
 
-Numbered = list[tuple[int, Sample | SampleError]]
-"""Samples with their places in the stream."""
+
+class Queued(NamedTuple):
+    number: int
+    """Its place in the stream."""
+    item: Region | Row
+    shape: tuple[int, ...]
+    """Of its box with the margins."""
+    voxels: int
+    """About the most that it takes at any step."""
 
 
 def batches_of(
-    samples: Iterable[Sample | SampleError], backend: Backend, any_shapes: bool
-) -> Iterator[Numbered]:
-    """Packed volumes are one slab, so the first and last batches are dealt among the threads."""
+    items: Iterable[Region | Row], plans: Sequence[Plan], backend: Backend
+) -> Iterator[list[Queued]]:
+    """Each is sorted by shape, since the CPU takes equal shapes together.
+
+    Unequal shapes are one slab, so the first and last batches are dealt among the threads.
+    """
     workers, made = backend.n_workers(), 0
-    for waiting, is_last in _fillings(samples, backend):
-        for batch in compatible(waiting, any_shapes):
-            is_packed = _shape(batch[0]) != _shape(batch[-1])
+    for groups, is_last in _fillings(items, plans, backend):
+        for batch in groups.values():
+            batch.sort(key=lambda queued: queued.shape)
+            is_packed = batch[0].shape != batch[-1].shape
             parts = min(workers, len(batch)) if is_packed and (is_last or made < workers) else 1
             made += parts
             yield from (batch[first::parts] for first in range(parts))
 
 
 def _fillings(
-    samples: Iterable[Sample | SampleError], backend: Backend
-) -> Iterator[tuple[Numbered, bool]]:
-    """As many samples at a time as fill a batch, and whether they are the last."""
-    waiting: Numbered = []
-    latest, voxels = None, 0
-    for number, sample in enumerate(samples):
-        size = sample.values.size if isinstance(sample, Sample) else 0
-        source = sample.source if isinstance(sample, Sample) else None
-        if source and source is not latest:
-            size += source.values.size  # Its samples keep it in memory while they wait.
-        latest = source or latest
-        if waiting and (
-            voxels + size > backend.batch_voxels or len(waiting) == backend.most_samples
-        ):
-            yield waiting, False
-            waiting, voxels = [], 0
-        waiting.append((number, sample))
-        voxels += size
-    yield waiting, True
+    items: Iterable[Region | Row], plans: Sequence[Plan], backend: Backend
+) -> Iterator[tuple[dict[Hashable, list[Queued]], bool]]:
+    """As many at a time as fill a batch, in groups that can share one; and if they are the last."""
+    margin, most_voxels = widest([plan.margin for plan in plans]), backend.batch_voxels
+    resamplers = {plan.preprocessing for plan in plans if plan.preprocessing.resampling}
+    groups: dict[Hashable, list[Queued]] = {}
+    scan, count, voxels = None, 0, 0
+    for number, item in enumerate(items):
+        queued, kind, held = Queued(number, item, (), 0), None, 0
+        if isinstance(item, Region):
+            if item.scan is not scan:
+                scan = item.scan
+                needs = _Needs.of(scan, resamplers, margin)
+                held = scan.values.size * scan.is_shared  # It stays in memory while they wait.
+            shape = needs.shape_around(item)
+            size = scan.values.size if needs.whole else int(math.prod(shape) * needs.growth)
+            queued = Queued(number, item, shape, size)
+            kind = needs.kind, item.box is None, item.label is None
+        if count and (voxels + held + queued.voxels > most_voxels or count == backend.most_samples):
+            yield groups, False
+            groups, count, voxels = {}, 0, 0
+        groups.setdefault(kind, []).append(queued)
+        count, voxels = count + 1, voxels + held + queued.voxels
+    yield groups, True
 
 
-def compatible(samples: Numbered, any_shapes: bool) -> list[Numbered]:
-    """Groups that can each be a batch. They are sorted, as the CPU takes equal shapes together."""
-    groups: dict[Hashable, Numbered] = {}
-    for number, sample in samples:
-        kind = isinstance(sample, Sample) and (
-            any_shapes or sample.values.shape,
-            sample.values.dtype,
-            sample.mask is None,
-            sample.morphological_mask is None,
-            sample.patch is None,
-            sample.source,
-            sample.device,
+class _Needs(NamedTuple):
+    """What all the regions of one scan need of their batch."""
+
+    kind: Hashable
+    """What the others in it must share."""
+    halo: Sequence[int]
+    growth: float
+    """How many times as many voxels resampling may make."""
+    whole: bool
+    """Whether each region brings all of its scan."""
+
+    @classmethod
+    def of(cls, scan: Scan, resamplers: Iterable[Preprocessing], margin: Margin) -> "_Needs":
+        grids = [steps.grid_for(scan) for steps in resamplers]
+        halo, growth = (0, 0, 0) if scan.is_preprocessed else margin, 1.0
+        for grid in filter(None, grids):
+            halo = widest([halo, grid.halo(margin)])
+            growth = max(growth, 1 / grid.steps.clip(max=1).prod())
+        kind = (
+            scan.values.dtype,
+            scan.labels is not None and scan.labels.dtype,
+            scan.is_shared and id(scan),
+            scan.device,
+            scan.is_small_on_device,
+            scan.is_preprocessed,
+            scan.intensity_mask is None,
+            *(grid and grid.axes for grid in grids),
         )
-        groups.setdefault(kind, []).append((number, sample))
-    return [sorted(group, key=_shape) for group in groups.values()]
+        return cls(
+            kind, halo, growth, scan.is_small_on_device and not scan.is_shared and growth == 1
+        )
 
-
-def _shape(numbered: tuple[int, Sample | SampleError]) -> tuple[int, ...]:
-    return numbered[1].values.shape if isinstance(numbered[1], Sample) else ()
-
-
-def stacked(samples: Sequence[Sample], backend: Backend) -> Stack:
-    """Bring samples that can share a batch to the backend."""
-    first = samples[0]
-    if first.source and first.source.values.size <= backend.resident_voxels:
-        values, mask = first.source.cut(backend, samples)
-    else:
-        values = _gather(backend, [s.values for s in samples], working_dtype(first.values.dtype))
-        mask = _gather(backend, [s.mask for s in samples], bool)
-    morphological_mask = _gather(backend, [s.morphological_mask for s in samples], bool)
-    roi_boxes = np.array([[(span.start, span.stop) for span in s.roi_box] for s in samples])
-    return Stack(
-        backend,
-        [sample.name for sample in samples],
-        values,
-        mask,
-        box_around(values, roi_boxes),
-        roi_boxes=roi_boxes,
-        morphological_mask=morphological_mask,
-        spacings=[sample.spacing for sample in samples],
-    )
-
-
-def _gather(backend: Backend, volumes: Sequence[Array], dtype: object) -> Array:
-    if volumes[0] is None:
-        return None
-    if len(volumes) > 1:
-        return backend.stack(volumes, dtype)
-    alone = volumes[0][None]
-    return backend.asarray(alone, dtype) if alone.size <= backend.resident_voxels else alone
+    def shape_around(self, region: Region) -> tuple[int, ...]:
+        if region.box is None:
+            return region.scan.shape
+        (z, y, x), (depth, height, width), (dz, dy, dx) = region.box, region.scan.shape, self.halo
+        return (
+            min(z.stop + dz, depth) - max(z.start - dz, 0),
+            min(y.stop + dy, height) - max(y.start - dy, 0),
+            min(x.stop + dx, width) - max(x.start - dx, 0),
+        )

@@ -1,15 +1,16 @@
 """A stack that was checked, with the grey scale of each of its volumes."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from gpuvoltex.backends.packed import layout_of
 from gpuvoltex.backends.protocol import Bins, PerVolume
 from gpuvoltex.core.arrays import Array
-from gpuvoltex.core.errors import INFINITE
-from gpuvoltex.features.stack import Stack, ValueStats
+from gpuvoltex.core.errors import EMPTY_MASK, INFINITE, EmptyRegion
+from gpuvoltex.regions.stack import Stack, ValueStats
 
 _LARGEST_VALUE = 1e300
 
@@ -37,24 +38,31 @@ class Batch(Stack):
         """Its grey scales are its regions' extremes."""
         least, greatest, voxels, nans, infinities = value_stats
         stack.refuse(infinities > 0, INFINITE)
-        stack.refuse((voxels == 0) & (nans > 0), "its whole region is NaN")
-        stack.refuse(voxels == 0, "the mask is empty")
+        if stack.morphological_mask is not None:
+            stack.refuse(voxels == 0, "resegmentation leaves no voxel in the region", EmptyRegion)
+        stack.refuse(voxels == 0, lambda n: "its whole region is NaN" if nans[n] else EMPTY_MASK)
         stack.refuse(np.maximum(-least, greatest) > _LARGEST_VALUE, "it has values past 1e300")
-        source = stack.backend, stack.names, stack.values, stack.mask, stack.roi_box
-        scales = least, greatest, least, greatest
-        strays, segmented = np.zeros(len(stack), np.int64), np.zeros(len(stack), bool)
+        given = {part.name: getattr(stack, part.name) for part in fields(Stack) if part.init}
         return cls(
-            *source,
-            least,
-            greatest,
-            voxels,
-            *scales,
-            strays,
-            segmented,
-            morphological_mask=stack.morphological_mask,
-            spacings=stack.spacings,
-            roi_boxes=stack.roi_boxes,
+            **given,
+            least=least,
+            greatest=greatest,
+            voxels=voxels,
+            low=least,
+            high=greatest,
+            bins_low=least,
+            bins_high=greatest,
+            strays=np.zeros(len(stack), np.int64),
+            segmented=np.zeros(len(stack), bool),
         )
+
+    def centroids(self) -> NDArray[np.float64]:
+        """(n, 3): the mean index of each region's voxels in its preprocessed scan."""
+        assert self.corners is not None
+        if self.mask is None:
+            return self.corners + (layout_of(self.values).shapes - 1) / 2
+        voxels = self.voxels.astype(np.int64)[:, None]
+        return (self.extents()[..., 2] + self.corners * voxels) / voxels
 
     def unit(self, planes: slice) -> Array:
         return self.backend.rescale(self.values_in(planes), self.low, self.high)

@@ -1,6 +1,6 @@
-"""What a family of features is, and what the families share."""
+"""What a family of features is."""
 
-from typing import Protocol
+from abc import ABC, abstractmethod
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,30 +10,32 @@ from gpuvoltex.features.levels import Binning
 from gpuvoltex.features.matrices import Floats
 
 
-class Family(Protocol):
+class Family(ABC):
     """Some columns of a descriptor, with checked settings."""
+
+    any_shapes = True
+    """Whether it takes a packed batch. If not, it gets one shape at a time."""
+    reads_morphological_mask = False
+    """Whether its box must hold the region as it was before resegmentation."""
 
     @property
     def margin(self) -> tuple[int, int, int]:
         """How far beyond the region's box it reads, along z, y and x."""
+        return 0, 0, 0
 
     @property
-    def local(self) -> bool:
-        """Whether a box that is larger than that changes no bit."""
-
-    @property
-    def any_shapes(self) -> bool:
-        """Whether it takes a packed batch. If not, each shape is a batch of its own."""
-
-    @property
-    def binning(self) -> Binning | None:
+    def watched_binning(self) -> Binning | None:
         """The levels in which a range stretched by a few voxels would show, if that matters."""
+        return None
 
+    @abstractmethod
     def columns(self, depth: int) -> list[str]:
         """Their names, for volumes of this many slices."""
 
+    @abstractmethod
     def compute(self, batch: Batch) -> Floats:
         """(n, columns), on the host."""
 
+    @abstractmethod
     def explain(self, undefined: NDArray[np.bool_]) -> str:
         """Why these of one sample's columns are NaN."""

@@ -25,7 +25,7 @@ from gpuvoltex.features.lbp3d import interior_slabs
 from gpuvoltex.features.matrices import count_pairs, measures_of
 from gpuvoltex.features.operands import Operands, Piece
 from gpuvoltex.features.quantizer import Quantizer
-from gpuvoltex.features.stack import LIGHT, Stack
+from gpuvoltex.regions.stack import LIGHT, Stack
 
 _ALL = slice(None)
 

@@ -13,6 +13,7 @@ from gpuvoltex.core.constants import HARALICK
 from gpuvoltex.core.directions import Offset, offsets_at
 from gpuvoltex.core.stencils import GRADIENT_REACH
 from gpuvoltex.features.batch import Batch
+from gpuvoltex.features.family import Family
 from gpuvoltex.features.gradients import count_gradient_pairs
 from gpuvoltex.features.levels import Binning
 from gpuvoltex.features.matrices import (
@@ -50,13 +51,14 @@ class Pairing:
 
 
 @dataclass(frozen=True)
-class IntensityMatrices:
+class IntensityMatrices(Family):
     binning: Binning
     pairing: Pairing
     statistics: tuple[str, ...]
-    margin = (0, 0, 0)
-    local = True
-    any_shapes = True
+
+    @property
+    def watched_binning(self) -> Binning:
+        return self.binning
 
     def columns(self, depth: int) -> list[str]:
         return self.pairing.columns("glcm", self.statistics, HARALICK)
@@ -79,13 +81,10 @@ class IntensityMatrices:
 
 
 @dataclass(frozen=True)
-class GradientMatrices:
+class GradientMatrices(Family):
     levels: int
     pairing: Pairing
-    margin = (GRADIENT_REACH,) * 3
-    local = True
-    any_shapes = True
-    binning = None
+    margin = GRADIENT_REACH, GRADIENT_REACH, GRADIENT_REACH
 
     def columns(self, depth: int) -> list[str]:
         return [

@@ -10,7 +10,7 @@ from gpuvoltex.core.checks import interval
 from gpuvoltex.features.batch import Batch
 from gpuvoltex.features.ranks import percentiles_of
 from gpuvoltex.features.strays import without_strays
-from gpuvoltex.regions.samples import ScanScale
+from gpuvoltex.regions.scans import ScanScale
 
 EXTREMES = 0.0, 100.0
 

@@ -13,6 +13,7 @@ from gpuvoltex.core.constants import MARGIN, PLANES
 from gpuvoltex.core.stencils import ELBP_BINS, NON_UNIFORM
 from gpuvoltex.features import denoising
 from gpuvoltex.features.batch import Batch
+from gpuvoltex.features.family import Family
 from gpuvoltex.features.levels import Binning
 from gpuvoltex.features.matrices import Floats
 from gpuvoltex.features.segmented import is_segmented
@@ -36,7 +37,7 @@ def _shares(bins: NDArray[np.int64], coded: NDArray[np.int64]) -> Floats:
 
 
 @dataclass(frozen=True)
-class ExtendedPatterns:
+class ExtendedPatterns(Family):
     """BM3DELBP: the extended local binary patterns of denoised slices."""
 
     radii: tuple[int, ...]
@@ -45,15 +46,13 @@ class ExtendedPatterns:
     noise_sigma: float | None
     """None is `USUAL_NOISE`, or 0 for segmented data."""
     denoiser: denoising.Denoiser
-    local = False
-    any_shapes = True
 
     @property
     def margin(self) -> tuple[int, int, int]:
         return (max(MARGIN, *self.radii),) * 3
 
     @property
-    def binning(self) -> Binning:
+    def watched_binning(self) -> Binning:
         return Binning()
 
     def columns(self, depth: int) -> list[str]:
@@ -109,13 +108,11 @@ class ExtendedPatterns:
 
 
 @dataclass(frozen=True)
-class SlicePatterns:
+class SlicePatterns(Family):
     """Plain LBP at radius 1, with a histogram for each xy slice."""
 
     margin = (2**31, 1, 1)  # Every slice has its columns, whether or not the region meets it.
-    local = False
     any_shapes = False
-    binning = None
 
     def columns(self, depth: int) -> list[str]:
         return [f"lbp_z{z}_{code}" for z, code in product(range(depth), _UNIFORM)]

@@ -9,8 +9,9 @@ from gpuvoltex.core.arrays import Array, to_host
 from gpuvoltex.core.pattern_bins import UNCODED, PatternBins
 from gpuvoltex.core.slabs import grown
 from gpuvoltex.features.batch import Batch
+from gpuvoltex.features.family import Family
 from gpuvoltex.features.matrices import Floats
-from gpuvoltex.features.stack import Stack
+from gpuvoltex.regions.stack import Stack
 
 
 def interior_slabs(stack: Stack, radius: int, span: slice | None = None) -> list[slice]:
@@ -22,11 +23,9 @@ def interior_slabs(stack: Stack, radius: int, span: slice | None = None) -> list
 
 
 @dataclass(frozen=True)
-class _Coding:
+class _Coding(Family):
     radius: int
     invariant: bool
-    local = True
-    binning = None
 
     @property
     def margin(self) -> tuple[int, int, int]:
@@ -40,7 +39,6 @@ class _Coding:
 class PatternHistogram(_Coding):
     pattern_bins: PatternBins
     names: tuple[str, ...]
-    any_shapes = True
 
     def columns(self, depth: int) -> list[str]:
         return list(self.names)

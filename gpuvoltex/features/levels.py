@@ -11,10 +11,9 @@ from gpuvoltex.backends.protocol import Bins, PerVolume
 from gpuvoltex.core.arrays import to_host
 from gpuvoltex.core.checks import real_number, whole_number
 from gpuvoltex.core.constants import DEFAULT_LEVELS, LEVEL_SHIFT, MAX_LEVELS
-from gpuvoltex.core.errors import SampleError
 from gpuvoltex.features.batch import Batch
 from gpuvoltex.features.matrices import summed
-from gpuvoltex.features.stack import LIGHT
+from gpuvoltex.regions.stack import LIGHT
 
 _WORTH_PARTS = 2**16
 """Voxels of a region, below which counting it whole costs less than a second call."""
@@ -59,13 +58,14 @@ class Binning:
             start = self._start(batch, self.width)
             bottom, top = np.floor((np.array([least, greatest]) - start) / self.width + LEVEL_SHIFT)
         resolved = (bottom < top) | (least == greatest) | batch.in_patches
-        for n in np.flatnonzero(~((top >= 0) & (top < MAX_LEVELS) & resolved)).tolist():
+
+        def cause(n: int) -> str:
             found = f"bin_width={self.width:g} puts the values, {least[n]:g} to {greatest[n]:g},"
             if top[n] == bottom[n] < MAX_LEVELS and np.isfinite(top[n]):
-                raise SampleError(batch.names[n], f"{found} into one bin; choose a narrower one")
-            raise SampleError(
-                batch.names[n], f"{found} into more than {MAX_LEVELS:,} levels; choose a wider one"
-            )
+                return f"{found} into one bin; choose a narrower one"
+            return f"{found} into more than {MAX_LEVELS:,} levels; choose a wider one"
+
+        batch.refuse(~((top >= 0) & (top < MAX_LEVELS) & resolved), cause)
         return top.astype(np.int64) + 1
 
     def _start(self, batch: Batch, width: float) -> PerVolume | float:

@@ -19,7 +19,7 @@ from gpuvoltex.core.windows import SLIDING
 from gpuvoltex.features.matrices import aggregate_directions, measures_of
 from gpuvoltex.features.operands import Operands, Piece
 from gpuvoltex.features.quantizer import Quantizer
-from gpuvoltex.features.stack import Stack
+from gpuvoltex.regions.stack import Stack
 
 _EFFORT = 128
 _SLAB_SHARE = 8
@@ -145,12 +145,13 @@ def _maximal_correlations(
     padded[:, *(slice(r, r + side) for r, side in zip(reach, sides, strict=True))] = quantized
     inside = to_host(quantized[:, planes] != OUTSIDE)
     corners = np.argwhere(inside)
-    corners[:, 1] += corners[:, 0] * padded.shape[1] + planes.start
+    corners[:, 1] += planes.start
+    boxes = np.stack([corners[:, 1:], corners[:, 1:] + window], axis=-1)
 
     cells = len(DIRECTIONS) * min(levels, math.prod(window)) ** 2 + math.prod(window) + levels
     found = np.empty(len(corners))
     for some in split(slice(0, len(corners)), backend.slab_voxels // cells):
-        cubes = backend.cut(padded.reshape(-1, *padded.shape[2:]), corners[some, 1:], window)
+        cubes = backend.cut(padded, corners[some, 0], boxes[some])
         ranks = (backend.histogram(cubes, levels) > 0).cumsum(axis=1)
         rows = (xp.arange(len(cubes)) * levels).reshape(-1, 1, 1, 1)
         known = cubes != OUTSIDE

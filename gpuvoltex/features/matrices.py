@@ -13,7 +13,7 @@ from gpuvoltex.core.arrays import Array, to_host
 from gpuvoltex.core.directions import Offset
 from gpuvoltex.core.slabs import grown, split
 from gpuvoltex.features.batch import Batch
-from gpuvoltex.features.stack import Stack
+from gpuvoltex.regions.stack import Stack
 
 Floats = NDArray[np.floating[Any]]
 

@@ -7,15 +7,15 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from gpuvoltex import backends
+from gpuvoltex.backends.protocol import Backend
+from gpuvoltex.backends.selection import BackendChoice
 from gpuvoltex.core.arrays import Array, as_array, check_sides, namespace, to_device_of, to_host
-from gpuvoltex.core.boxes import as_labels, mask_for, whole_box
+from gpuvoltex.core.boxes import as_labels, mask_for
 from gpuvoltex.core.devices import device_of, using_device, wait_for
-from gpuvoltex.core.errors import BackendError
 from gpuvoltex.core.paging import voxelwise
 from gpuvoltex.core.slabs import split
 from gpuvoltex.core.volume import Volume
-from gpuvoltex.features.stack import Stack
+from gpuvoltex.regions.stack import Stack
 
 Piece = tuple[slice, Sequence[Array]]
 """Where along an output's second axis some results go, and one result for each output."""
@@ -34,9 +34,9 @@ class Operands:
         ndim: int = 3,
         max_memory: int | str | None = None,
     ) -> None:
-        self._device, self._request = device_of(data, mask), (backend, max_memory)
+        self._device, self._backends = device_of(data, mask), BackendChoice(backend, max_memory)
+        self.backend = self._backends.on(self._device)
         with using_device(self._device):
-            self.backend = backends.select(backend, max_memory)
             self._take(data, mask, noun, ndim)
 
     def _take(self, data: Any, mask: Any, noun: str, ndim: int) -> None:
@@ -82,25 +82,18 @@ class Operands:
             values = self.backend.asarray(values)
             mask = None if mask is None else self.backend.asarray(mask, bool)
         names = _Names(self._name, range(items.start, items.stop))
-        return Stack(self.backend, names, values, mask, whole_box(values.shape[1:]))
+        return Stack(self.backend, names, values, mask)
 
     def run(self, work: Callable[[], Result]) -> Result:
-        """Do `work` where the data lies, and again if `backend` has to change.
+        """Do `work` as `BackendChoice.run` does, with `backend` set to the one in use."""
 
-        It gets smaller when memory runs out, and under "auto" becomes the CPU if the GPU fails.
-        """
-        with using_device(self._device):
-            while True:
-                if self.backend.xp is np:
-                    wait_for(self._device)  # Its threads will fetch the data.
-                try:
-                    return work()
-                except BackendError as failure:
-                    self.backend = backends.fallback(failure, *self._request)
-                except MemoryError:
-                    if not (smaller := backends.smaller(self.backend, self.values.size)):
-                        raise
-                    self.backend = smaller
+        def on(backend: Backend) -> Result:
+            self.backend = backend
+            if backend.xp is np:
+                wait_for(self._device)  # Its threads will fetch the data.
+            return work()
+
+        return self._backends.run(on, self._device, self.values.size)
 
     def apply(
         self,

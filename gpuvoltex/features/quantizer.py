@@ -11,7 +11,7 @@ from gpuvoltex.features import strays
 from gpuvoltex.features.batch import Batch
 from gpuvoltex.features.grey_scale import GreyScale
 from gpuvoltex.features.levels import ONE_BIN_DOMINATES, Binning, one_bin_dominates
-from gpuvoltex.features.stack import Stack
+from gpuvoltex.regions.stack import Stack
 
 
 class Quantizer:

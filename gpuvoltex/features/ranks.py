@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from gpuvoltex.backends.packed import offsets_of
 from gpuvoltex.core.arrays import Array, to_host, working_dtype
-from gpuvoltex.features.stack import Stack
+from gpuvoltex.regions.stack import Stack
 
 _FEW_PREFIXES = 8
 """So many can each have a table for the next 16 bits."""

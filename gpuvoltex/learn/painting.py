@@ -18,26 +18,27 @@ from gpuvoltex.core.volume import Volume
 from gpuvoltex.io.formats import named_format
 from gpuvoltex.io.masks import aligned
 from gpuvoltex.io.reading import read
-from gpuvoltex.regions import volumes
-from gpuvoltex.regions.patches import Patching, Scan
+from gpuvoltex.regions.grids import Grid
+from gpuvoltex.regions.patches import Patching
+from gpuvoltex.regions.scans import Scan
 
 MOST_CLASSES = 255
 
 
-def paint_of(volume: Volume, given: Any) -> tuple[Array, Any]:
+def paint_of(volume: Volume, scan: Scan, given: Any) -> tuple[Array, Any]:
     """Where to draw patches, by label; and the one class of them all, if that is what was given."""
-    uncut, labels = volumes.checked(volume, "")
+    labels = scan.labels
     if isinstance(given, os.PathLike) or (isinstance(given, str) and _looks_like_a_path(given)):
         given = read(given)
     if isinstance(given, Volume):
         given = aligned(given, volume, resample=False)
     if np.ndim(given) > 0:
-        paint = to_host(volumes.checked(Volume(volume.array, given), "")[1])
+        paint = to_host(Scan.checked(Volume(volume.array, given), "").labels)
         if labels is not None:
             paint = voxelwise(lambda some, inside: some * (inside != 0), paint, to_host(labels))
         return paint, None
     if given is not None and labels is None:
-        return np.broadcast_to(True, uncut.values.shape), given
+        return np.broadcast_to(True, scan.shape), given
     if given is not None:
         return voxelwise(lambda inside: inside != 0, labels), given
     if volume.mask is None or volume.mask_label is not None:
@@ -64,12 +65,17 @@ def identity(values: Array) -> bytes:
 
 
 def painted_boxes(
-    scan: Scan, paint: Array, patching: Patching, most: int, rng: np.random.Generator
+    scan: Scan,
+    grid: Grid | None,
+    paint: Array,
+    patching: Patching,
+    most: int,
+    rng: np.random.Generator,
 ) -> Iterator[tuple[int, Box]]:
     """For each label, up to `most` different patches, each as near to centred on it as fits."""
     size = np.array(patching.size_in(scan.shape))
     for label, voxels in _drawn(to_host(paint), most, rng).items():
-        centres = voxels if scan.grid is None else scan.grid.from_source(voxels)
+        centres = voxels if grid is None else grid.from_source(voxels)
         corners = (np.rint(centres).astype(int) - size // 2).clip(0, scan.shape - size)
         for corner in np.unique(corners, axis=0).tolist():
             yield label, patching.box_at(corner, scan.shape)

@@ -13,9 +13,9 @@ from sklearn.metrics import pairwise_distances
 
 from gpuvoltex.engine.plan import Plan
 from gpuvoltex.learn.features import Floats, scale_of, z_scores
-from gpuvoltex.learn.patch_rows import Scales, usable_rows
-from gpuvoltex.regions.patches import Patch
-from gpuvoltex.regions.samples import Sample, ScanScale
+from gpuvoltex.learn.patch_rows import on_scales, usable_rows
+from gpuvoltex.regions.patches import Scales
+from gpuvoltex.regions.scans import Region, ScanScale
 
 PATCHES_TRIED = 48
 _MOST_SCALES_TRIED, _MOST_ROWS_KEPT = 3, 600
@@ -41,7 +41,7 @@ def remembered(ranges: Sequence[Floats], rows: Floats) -> dict[str, Floats]:
 
 def nearest_to_training(
     own: Scales,
-    samples: Sequence[Sample],
+    patches: Sequence[Region],
     plans: Sequence[Plan],
     training: dict[str, Floats],
 ) -> Scales:
@@ -55,7 +55,7 @@ def nearest_to_training(
     usual = np.median(np.sort(pairwise_distances(known), axis=1)[:, 1]) + 1e-9
 
     def remoteness(scales: Scales) -> float:
-        tried = [Patch(sample, scales) for sample in evenly(samples, PATCHES_TRIED)]
+        tried = on_scales(evenly(patches, PATCHES_TRIED), scales)
         usable, tables, _ = usable_rows(tried, plans)
         if not len(usable):
             return np.inf

@@ -27,11 +27,12 @@ from gpuvoltex.engine.plan import Plan
 from gpuvoltex.learn import scan_scales
 from gpuvoltex.learn.examples import Examples, path_column
 from gpuvoltex.learn.lookups import descriptors_in, given_rows, restored
-from gpuvoltex.learn.patch_rows import Scales, grey_scales, plans_of, usable_rows
+from gpuvoltex.learn.patch_rows import grey_scales, plans_of, usable_rows
 from gpuvoltex.learn.training_patches import TrainingSet, training_set, unmasked
 from gpuvoltex.learn.votes import NO_VOTE, reaches, spread_votes
-from gpuvoltex.regions import volumes
-from gpuvoltex.regions.patches import Patch, Patching, Scan
+from gpuvoltex.regions.labels import box_of_mask
+from gpuvoltex.regions.patches import Patching, Scales, patch_at
+from gpuvoltex.regions.scans import Scan
 
 _VOXELS_AT_A_TIME = 2**24
 _LEAST_FROM_A_SCAN = 8
@@ -129,7 +130,8 @@ class Segmenter(BaseEstimator):
     @classmethod
     def around(cls, fitted: Any, patch: Any, step: Any = None) -> Self:
         """From an estimator that was fitted on whole volumes of the size of a patch."""
-        return cls(clone(restored(fitted)), patch, step).adopt(fitted)
+        segmenter = cls(None, patch, step).adopt(fitted)
+        return segmenter.set_params(estimator=clone(segmenter.estimator_))
 
     def adopt(self, fitted: Any, training: TrainingSet | None = None) -> Self:
         """Take an estimator that was fitted elsewhere, on this training set."""
@@ -151,7 +153,7 @@ class Segmenter(BaseEstimator):
         check_is_fitted(self)
         plans, found = plans_of(self.estimator_, fitted=True), []
         for number, item in enumerate(items_of(X)):
-            with named_volume(number, item, plans[0].max_memory) as (name, volume):
+            with named_volume(number, item, plans[0].backends.max_memory) as (name, volume):
                 found.append(self._segmented(volume, name, plans, progress))
         return found
 
@@ -159,29 +161,28 @@ class Segmenter(BaseEstimator):
         self, volume: Volume, name: str, plans: list[Plan], progress: bool
     ) -> NDArray[Any]:
         patching = Patching(self.patch_, tuple(map(min, self.patching().step, self.patch_)))
-        uncut, labels = volumes.checked(volume, name)
-        if labels is not None:
-            labels = to_host(labels)
-            volumes.around(labels)
-        scan = unmasked(volume, name, plans[0]).shared()
+        uncut = Scan.checked(volume, name)
+        if (labels := to_host(uncut.labels)) is not None:
+            box_of_mask(labels)  # Refuses an empty mask.
+        scan, grid = unmasked(uncut, plans[0])
+        scan = scan.shared()
         if patching.size_in(scan.shape) != patching.size:
             caution = f"it is thinner than the patches of {self.patch_} that the model learned from"
             warnings.warn(f"{name}: {caution}", TextureWarning, stacklevel=3)
         scales = self._grey_scales(scan, patching, plans)
         count = math.prod(map(len, patching.starts(scan.shape)))
-        samples = (
-            scan.patch(box) if labels is None or reaches(box, labels, scan, patching) else None
-            for box in tracked(scan.boxes(patching), count, "Patches", progress)
+        patches = (
+            patch_at(box, scan, scales)
+            if labels is None or reaches(box, labels, scan, grid, patching)
+            else None
+            for box in tracked(patching.boxes(scan), count, "Patches", progress)
         )
         chunk = max(_VOXELS_AT_A_TIME // math.prod(patching.size_in(scan.shape)), 1)
-        votes = [
-            self._votes([sample and Patch(sample, scales) for sample in some], plans)
-            for some in batched(samples, min(chunk, 2**13))
-        ]
+        votes = [self._votes(some, plans) for some in batched(patches, min(chunk, 2**13))]
         shape, codes = uncut.values.shape, np.append(self.codes_, np.zeros(2, self.codes_.dtype))
 
         def tiles() -> Iterator[tuple[int, int, NDArray[Any]]]:
-            for planes, winners in spread_votes(np.concatenate(votes), scan, patching, shape):
+            for planes, winners in spread_votes(np.concatenate(votes), scan, grid, patching, shape):
                 values = to_host(uncut.values[planes])
                 inside = values == values
                 if labels is not None:
@@ -189,7 +190,7 @@ class Segmenter(BaseEstimator):
                 yield planes.start, 0, codes[winners] * inside
                 release(uncut.values, labels)
 
-        if stays_on_disk(shape, codes.itemsize, plans[0].max_memory):
+        if stays_on_disk(shape, codes.itemsize, plans[0].backends.max_memory):
             return spool(shape, tiles()).reshape(np.shape(volume.array))
         return np.concatenate([tile for *_, tile in tiles()]).reshape(np.shape(volume.array))
 
@@ -207,17 +208,14 @@ class Segmenter(BaseEstimator):
         corners = sorted(
             {tuple(along[n] for along, n in zip(starts, place, strict=True)) for place in places}
         )
-        samples = [
-            sample
-            for corner in corners
-            if (sample := scan.patch(patching.box_at(corner, scan.shape)))
-        ]
-        chosen = scan_scales.nearest_to_training(own, samples, fixed, self.grey_scales_)
+        boxes = (patching.box_at(corner, scan.shape) for corner in corners)
+        patches = [patch for box in boxes if (patch := patch_at(box, scan, own))]
+        chosen = scan_scales.nearest_to_training(own, patches, fixed, self.grey_scales_)
         if (scan_scales.ranges_of(own, fixed) != self.grey_scales_["ranges"]).any():
             low, high = chosen[fixed[0].grey_scale][:2]
             which = "its own grey scale" if chosen is own else "the training scan's grey scale"
             message = "%s: segmented on %s, %g to %g, on which it looks most like the training set"
-            logging.getLogger("gpuvoltex").warning(message, scan.whole.name, which, low, high)
+            logging.getLogger("gpuvoltex").warning(message, scan.name, which, low, high)
         return chosen
 
     def _votes(self, patches: list[Any], plans: list[Plan]) -> NDArray[np.intp]:

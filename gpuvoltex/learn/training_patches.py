@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from gpuvoltex.core.volume import Volume
+from gpuvoltex.core.boxes import as_boxes, sides_of
 from gpuvoltex.descriptors.inputs import named_volume
 from gpuvoltex.engine.plan import Plan
 from gpuvoltex.learn import painting, scan_scales
@@ -13,9 +13,10 @@ from gpuvoltex.learn.examples import Examples
 from gpuvoltex.learn.features import Floats
 from gpuvoltex.learn.grouping import Grouping
 from gpuvoltex.learn.lookups import with_descriptors, with_rows
-from gpuvoltex.learn.patch_rows import Scales, grey_scales, plans_of, usable_rows
-from gpuvoltex.regions.patches import Patch, Patching, Scan
-from gpuvoltex.regions.samples import Sample
+from gpuvoltex.learn.patch_rows import grey_scales, on_scales, plans_of, usable_rows
+from gpuvoltex.regions.grids import Grid
+from gpuvoltex.regions.patches import Patching, Scales, patch_at
+from gpuvoltex.regions.scans import Region, Scan
 
 
 @dataclass(frozen=True)
@@ -28,8 +29,9 @@ class TrainingSet:
     """As `scan_scales` remembers them."""
 
 
-def unmasked(volume: Volume, name: str, plan: Plan) -> Scan:
-    return Scan.of(plan.cropper.preprocessing, replace(volume, mask=None, mask_label=None), name)
+def unmasked(scan: Scan, plan: Plan) -> tuple[Scan, Grid | None]:
+    """All of the scan, preprocessed, and the grid that it was resampled onto."""
+    return plan.preprocessed(replace(scan, labels=None)), plan.preprocessing.grid_for(scan)
 
 
 def _settled(descriptor: Any, scans: list[Any]) -> Any:
@@ -53,16 +55,16 @@ def training_set(
     first_listed: dict[bytes, int] = {}
     originals = []  # A scan that is listed twice goes by its first number.
     for number, item in enumerate(scans.samples):
-        with named_volume(number, item, plans[0].max_memory) as (name, volume):
-            paint, own_class = painting.paint_of(volume, given[number])
-            scan = unmasked(volume, name, plans[0])
-            originals.append(first_listed.setdefault(painting.identity(scan.whole.values), number))
-            drawn = []
-            for label, box in painting.painted_boxes(scan, paint, patching, most, rng):
-                if sample := scan.patch(box):
-                    drawn.append((sample, label if own_class is None else own_class))
-                scan.release()
-            found.add(number, drawn, grey_scales(scan, plans))
+        with named_volume(number, item, plans[0].backends.max_memory) as (name, volume):
+            original = Scan.checked(volume, name)
+            paint, own_class = painting.paint_of(volume, original, given[number])
+            scan, grid = unmasked(original, plans[0])
+            originals.append(first_listed.setdefault(painting.identity(scan.values), number))
+            drawn, scales = [], grey_scales(scan, plans)
+            for label, box in painting.painted_boxes(scan, grid, paint, patching, most, rng):
+                if patch := patch_at(box, scan, scales):
+                    drawn.append((patch, label if own_class is None else own_class))
+            found.add(number, drawn, scales)
 
     if lost := found.painted - set(found.labels):
         advice = '; for 2-D images, set planes="xy"' * (scan.shape[0] == 1)
@@ -71,11 +73,11 @@ def training_set(
         )
     if not found.patches:
         raise ValueError("all the painted patches are NaN, or were resegmented away")
-    samples, groups = [patch.unplaced for patch in found.patches], scans.grouping.groups
-    corners = np.divide([sample.corner for sample in samples], patching.size)
+    boxes, groups = as_boxes([patch.box for patch in found.patches]), scans.grouping.groups
+    corners = boxes[..., 0] / patching.size
     examples = Examples(
         found.patches,
-        [sample.name for sample in samples],
+        [patch.name for patch in found.patches],
         labels=found.labels,
         grouping=Grouping(None if groups is None else groups[found.scans], scans.grouping.by),
         places=np.column_stack([np.take(originals, found.scans), corners]),
@@ -84,7 +86,7 @@ def training_set(
     return TrainingSet(
         with_rows(estimator, found.patches, tables),
         examples,
-        tuple(np.max([sample.values.shape for sample in samples], axis=0).tolist()),
+        tuple(sides_of(boxes).max(axis=0).tolist()),
         scan_scales.remembered(found.ranges, np.hstack(tables)) if tables else None,
     )
 
@@ -95,15 +97,15 @@ class _Gathered:
     def __init__(self, plans: list[Plan]) -> None:
         self._plans, self.reason = plans, ""
         self.painted: set[Any] = set()
-        self.patches: list[Patch] = []
+        self.patches: list[Region] = []
         self.labels: list[Any] = []
         self.scans: list[int] = []
         self.tables: list[list[Floats]] = []
         self.ranges: list[Floats] = []
 
-    def add(self, scan: int, drawn: list[tuple[Sample, Any]], own: Scales) -> None:
+    def add(self, scan: int, drawn: list[tuple[Region, Any]], own: Scales) -> None:
         scales = self._scales_for(drawn, own)
-        patches = [Patch(sample, scales) for sample, _ in drawn]
+        patches = on_scales((patch for patch, _ in drawn), scales)
         usable, tables, reason = usable_rows(patches, self._plans)
         self.painted |= {label for _, label in drawn}
         self.reason = self.reason or reason
@@ -114,12 +116,12 @@ class _Gathered:
             self.tables.append(tables)
             self.ranges.append(scan_scales.ranges_of(scales, self._plans))
 
-    def _scales_for(self, drawn: list[tuple[Sample, Any]], own: Scales) -> Scales:
+    def _scales_for(self, drawn: list[tuple[Region, Any]], own: Scales) -> Scales:
         """A class should look the same in each scan that has it."""
         shared = {label for _, label in drawn}.intersection(self.labels)
         if not (shared and self._plans):
             return own
         rows = np.concatenate([np.hstack(tables) for tables in self.tables])
         earlier = scan_scales.remembered(self.ranges, rows[[n in shared for n in self.labels]])
-        samples = [sample for sample, label in drawn if label in shared]
-        return scan_scales.nearest_to_training(own, samples, self._plans, earlier)
+        patches = [patch for patch, label in drawn if label in shared]
+        return scan_scales.nearest_to_training(own, patches, self._plans, earlier)

@@ -1,227 +1,229 @@
-"""Bringing a volume to another voxel size, on IBSI's grid, which shares the volume's centre."""
+"""Resampling a batch of regions onto their scans' grids, one axis after another."""
 
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from itertools import product
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from gpuvoltex.backends.packed import Volumes, flat, offsets_of, shaped_like
+from gpuvoltex.backends.protocol import Backend
 from gpuvoltex.core import paging
-from gpuvoltex.core.arrays import Array, check_sides, on_device, to_device_of, to_host
-from gpuvoltex.core.boxes import Box, grown_box, whole_box
-from gpuvoltex.core.checks import choice, per_axis, real_number
+from gpuvoltex.core.arrays import Array, check_sides, to_host
+from gpuvoltex.core.boxes import Boxes, as_boxes, as_slices, grown_boxes, sides_of
 from gpuvoltex.core.denormals import as_float64
-from gpuvoltex.core.errors import INFINITE
+from gpuvoltex.core.errors import INFINITE, EmptyRegion, SampleError, refuse
 from gpuvoltex.core.limits import memory_limit
 from gpuvoltex.core.slabs import relative, split
-from gpuvoltex.core.threads import threaded_map
-from gpuvoltex.regions.spacing import Spacing, VoxelSize, alike, spelled
+from gpuvoltex.regions.cutting import Margin, masks_in, values_in
+from gpuvoltex.regions.grids import CUBIC, LINEAR, REACHES, ROUNDING, Grid
+from gpuvoltex.regions.scans import Region
+from gpuvoltex.regions.stack import Stack, ValueStats, alone_on
 
-_ORDERS = {"linear": 1, "cubic": 3}
-_COARSEST = 2 + 1e-5
-_SPLINE_REACH = 28
-"""Voxels beyond which a cubic spline's weights are below float64's last digit."""
-_ROUNDING = 1e-5
-"""Headers hold voxel sizes in float32, which must not add a plane or decide a mask's edge."""
-_TILE = 2**16
-"""Voxels made at a time, which stay in the cache."""
-_TILE_IN_REACHES = 12
-"""A tile is at least this thick, beside which its halo is a small cost."""
-_REPEATED = 14
-"""Beyond so many copies of an edge, the spline cannot tell that they stop."""
-_Sampler = Callable[[Array, int], Array]
+_SPLINE_FILTER = math.sqrt(3) * (math.sqrt(3) - 2) ** abs(
+    np.arange(-REACHES[CUBIC], REACHES[CUBIC] + 1)
+)
+"""Turns values into the coefficients of the cubic B-spline that passes through them."""
+_SLAB_IN_REACHES = 6
+"""A slab is this thick if memory allows, beside which its halo is a small cost."""
 
 
-@dataclass(frozen=True)
-class Resampling:
-    sizes: VoxelSize
-    order: int
-    to_a_model: bool = False
-    """Whether the sizes are a model's, which a scan is brought to only if it has to be."""
+def resampled(
+    regions: Sequence[Region], grids: Sequence[Grid], margin: Margin, backend: Backend
+) -> Stack:
+    """Each region's box and its margin on its grid. The grids must have the same `axes`."""
+    resampler = _Resampler.of(regions, grids, backend)
+    shapes, is_masked = [grid.shape for grid in grids], regions[0].scan.labels is not None
+    reached = grown_boxes(resampler.reached(), 1, shapes)
+    boxes = grown_boxes(reached, margin, shapes)
+    stack = Stack(
+        backend,
+        [region.name for region in regions],
+        resampler.in_slabs(resampler.values, boxes),
+        resampler.in_slabs(resampler.mask, boxes) if is_masked else None,
+        spacings=[grid.spacing for grid in grids],
+        corners=boxes[..., 0],
+        roi_boxes=reached - boxes[..., :1],
+    )
+    if not is_masked:
+        return stack
+    tight = stack.extents()[..., :2]
+    too_small = "the region is too small to keep a voxel after resampling"
+    stack.refuse(sides_of(tight)[:, 0] <= 0, too_small, EmptyRegion)
+    return replace(stack, roi_boxes=tight)
 
-    @classmethod
-    def checked(cls, resample: Any, interpolation: str) -> "Resampling | None":
-        order = _ORDERS[choice("interpolation", interpolation, _ORDERS)]
-        if resample is None or isinstance(resample, str):
-            choice("resample, unless it is a voxel size or None,", resample or "auto", ["auto"])
-            return None
-        sizes = per_axis("resample", resample, "voxel size")
-        return cls(tuple(None if s is None else real_number("resample", s) for s in sizes), order)
 
-    def needed(self, shape: Sequence[int], spacing: Spacing | None) -> "Resampling | None":
-        """What this comes to for one scan; None if that stays as it is."""
-        if not self.to_a_model:
-            return self
-        if spacing is None:
-            return None
-        sizes = tuple(
-            None if size is None or side == 1 or alike(own, size) else size
-            for size, own, side in zip(self.sizes, spacing, shape, strict=True)
-        )
-        if any(size and own > _COARSEST * size for size, own in zip(sizes, spacing, strict=True)):
-            raise ValueError(
-                f"its voxels of {spelled(spacing)} mm are over twice as coarse as the model's"
-                f" {spelled(self.sizes)} mm, so the detail that the model needs is not there; train"
-                " with a coarser resample"
-            )
-        return replace(self, sizes=sizes) if any(sizes) else None
+def nearest_labels(labels: NDArray[Any], grid: Grid) -> NDArray[Any]:
+    z, y, x = (
+        np.floor(grid.to_source(np.arange(count), axis) + 0.5).astype(np.intp).clip(0, side - 1)
+        for axis, (count, side) in enumerate(zip(grid.shape, labels.shape, strict=True))
+    )
 
-    def cautions(self, spacing: Spacing | None) -> tuple[str, ...]:
-        """For a scan of this spacing, which needs this."""
-        if not (self.to_a_model and spacing):
-            return ()
-        sizes = (size or own for size, own in zip(self.sizes, spacing, strict=True))
-        return (
-            f"it was resampled to the model's voxel size ({spelled(spacing)} to {spelled(sizes)}"
-            " mm)",
-        )
+    def nearest(planes: slice) -> NDArray[Any]:
+        found = labels[z[planes]].take(y, axis=1).take(x, axis=2)
+        paging.release(labels)
+        return found
 
-    def grid(self, shape: Sequence[int], spacing: Spacing | None) -> "Grid":
-        if spacing is None:
-            raise ValueError("resample needs the voxel size, and this volume has none")
-        z, y, x = (size or own for size, own in zip(self.sizes, spacing, strict=True))
-        steps = np.divide((z, y, x), spacing)
-        steps[abs(steps - 1) < _ROUNDING] = 1
-        sides = np.ceil(np.divide(shape, steps) * (1 - _ROUNDING)).clip(max=2**62).astype(int)
-        starts = (np.subtract(shape, 1) - steps * (sides - 1)) / 2
-        return Grid(tuple(sides.tolist()), (z, y, x), starts, steps, self.order)
+    if not paging.is_paged(labels):
+        return nearest(slice(None))
+    slabs = split(slice(0, len(z)), paging.PIECE_VOXELS // max(labels[0].size, len(y) * len(x)))
+    return paging.spool(grid.shape, ((planes.start, 0, nearest(planes)) for planes in slabs))
 
 
 @dataclass(frozen=True)
-class Grid:
-    """Its index i lies at `starts + i * steps` in the source. Any box of it can be made alone."""
+class _Resampler:
+    """Makes any boxes of the regions' grids. No voxel's value depends on its box."""
 
-    shape: tuple[int, ...]
-    spacing: Spacing
+    regions: Sequence[Region]
+    backend: Backend
     starts: NDArray[np.float64]
     steps: NDArray[np.float64]
+    """Both (n, 3), of each `Grid`."""
     order: int
+    axes: tuple[int, ...]
 
-    def covering(self, box: Box) -> Box:
-        """All that the voxels of this box of the source may reach."""
-        ends = np.array([(span.start - 1, span.stop) for span in box]).T
-        first, last = self.from_source(ends)
-        return grown_box(
-            tuple(map(slice, map(math.floor, first), map(math.ceil, last))), (1, 1, 1), self.shape
-        )
+    @classmethod
+    def of(cls, regions: Sequence[Region], grids: Sequence[Grid], backend: Backend) -> "_Resampler":
+        starts, steps = np.array([g.starts for g in grids]), np.array([g.steps for g in grids])
+        return cls(regions, backend, starts, steps, grids[0].order, grids[0].axes)
 
-    def to_source(self, indices: NDArray[Any], axis: int) -> NDArray[np.float64]:
-        return self.starts[axis] + indices * self.steps[axis]
+    def reached(self) -> Boxes:
+        """The boxes of the grids that the regions' voxels may reach."""
+        ends = as_boxes([region.box for region in self.regions]) - [1, 0]
+        places = (ends - self.starts[..., None]) / self.steps[..., None]
+        return _outwards(places)
 
-    def from_source(self, voxels: NDArray[Any]) -> NDArray[np.float64]:
-        return (voxels - self.starts) / self.steps
+    def in_slabs(self, make: Callable[[Boxes], Volumes], boxes: Boxes) -> Volumes:
+        """`make(boxes)`, but piece by piece for one large region, and onto disk if its scan is."""
+        if len(self.regions) > 1:
+            return make(boxes)
+        backend, scan, (span, *_) = self.backend, self.regions[0].scan, as_slices(boxes)[0]
+        shape = tuple(sides_of(boxes)[0].tolist())
+        to_disk = paging.is_paged(scan.values) and math.prod(shape) > paging.PIECE_VOXELS
+        self._check_size(shape, to_disk)
+        reach, step = REACHES[self.order], self.steps[0, 0]
+        read = sides_of(self._read(boxes, reach))[0]
+        plane = int(np.maximum(read[1:], shape[1:]).prod() * max(step, 1))
+        thick_enough = min(backend.max_voxels // plane, int(_SLAB_IN_REACHES * reach / step))
+        thickness = max(backend.batch_voxels // plane, thick_enough)
+        if thickness >= shape[0] and shape[0] * plane <= backend.batch_voxels and not to_disk:
+            return make(boxes)
 
-    def values(self, source: Array, box: Box) -> Array:
-        def part(values: Array, sample: _Sampler) -> Array:
-            if values.dtype.kind != "f" or (abs(values) < np.inf).all():
-                return sample(values, self.order)
-            from scipy import ndimage
-
-            values = to_host(values)
-            if np.isinf(values).any():
-                raise ValueError(INFINITE)
-            unknown = np.isnan(values)
-            nearest = ndimage.distance_transform_edt(unknown, None, False, True)
-            resampled = sample(values[tuple(nearest)], self.order)
-            return np.where(sample(unknown, 1) > 0.5 + _ROUNDING, np.nan, resampled)
-
-        return self._made(source, box, _SPLINE_REACH if self.order == 3 else 1, part)
-
-    def region(self, labels: Array, box: Box, label: int | None) -> Array:
-        """The voxels that are at least half inside."""
-
-        def part(some: Array, sample: _Sampler) -> Array:
-            return sample(some != 0 if label is None else some == label, 1) >= 0.5 - _ROUNDING
-
-        return self._made(labels, box, 1, part)
-
-    def nearest(self, labels: Array) -> Array:
-        return self._made(labels, whole_box(self.shape), 1, lambda some, sample: sample(some, 0))
-
-    def _made(self, source: Array, box: Box, reach: int, part: Callable[..., Array]) -> Array:
-        shape = tuple(span.stop - span.start for span in box)
-        check_sides(shape, "the resampled volume")
-        # The axes that shrink most go first, which leaves the least to do for the others.
-        axes = [axis for axis in np.argsort(-self.steps, kind="stable") if self.steps[axis] != 1]
-
-        def tile(spans: tuple[slice, slice]) -> Array:
-            wanted = *spans, box[2]
-            places = [self.to_source(np.r_[along], axis) for axis, along in enumerate(wanted)]
-            needed = tuple(slice(math.floor(at[0]), math.ceil(at[-1]) + 1) for at in places)
-            read = grown_box(
-                needed, [reach if axis in axes else 1 for axis in range(3)], source.shape
-            )
-
-            def sample(values: Array, order: int) -> Array:
-                # Along an axis that is kept, only the filling of NaN reads the halo.
-                values = values[
-                    *(slice(None) if n in axes else relative(wanted[n], read[n]) for n in range(3))
-                ]
-                for axis in axes:
-                    values = _ALONG_AN_AXIS[order](values, places[axis] - read[axis].start, axis)
-                return values
-
-            made = part(source[read], sample)
-            paging.release(source)
+        def slab(planes: slice) -> Array:
+            made = make(np.array([[(planes.start, planes.stop), *boxes[0, 1:]]]))[0]
+            scan.release()
             return made
 
-        voxels, plane = math.prod(shape), math.prod(shape[1:])
-        if paging.is_paged(source) and voxels > paging.PIECE_VOXELS:
-            spans = split(box[0], paging.PIECE_VOXELS // 4 // plane)
-            return paging.spool(
-                shape, ((z.start - box[0].start, 0, tile((z, box[1]))) for z in spans)
+        slabs = split(span, thickness, backend.n_workers())
+        made = zip((relative(z, span) for z in slabs), backend.map(slab, slabs), strict=True)
+        if to_disk:
+            return paging.spool(shape, ((z.start, 0, to_host(part)) for z, part in made))[None]
+        fits, whole = math.prod(shape) <= backend.resident_voxels, None
+        for planes, part in made:
+            whole = (
+                (backend.xp if fits else np).empty(shape, part.dtype) if whole is None else whole
             )
-        if 8 * voxels > memory_limit() // 2:
-            raise ValueError(f"resampling would give {shape} voxels, which memory does not hold")
-        if on_device(source) or voxels <= _TILE:
-            return tile((box[0], box[1]))
-        depth = min(_TILE_IN_REACHES * reach, shape[0])
-        height = max(_TILE // (depth * shape[2]), _TILE_IN_REACHES * reach)
-        depth = max(depth, _TILE // (min(height, shape[1]) * shape[2]))
-        tiles, whole = list(product(split(box[0], depth), split(box[1], height))), None
-        for (z, y), made in zip(tiles, threaded_map(tile, tiles), strict=True):
-            whole = np.empty(shape, made.dtype) if whole is None else whole
-            whole[relative(z, box[0]), relative(y, box[1])] = made
-        return whole
+            whole[planes] = part if fits else to_host(part)
+        return alone_on(backend, whole, part.dtype)
+
+    def _check_size(self, shape: tuple[int, ...], to_disk: bool) -> None:
+        try:
+            check_sides(shape, "the resampled volume")
+            if not to_disk and 8 * math.prod(shape) > memory_limit() // 2:
+                raise ValueError(
+                    f"resampling would give {shape} voxels, which memory does not hold"
+                )
+        except ValueError as error:
+            raise SampleError(self.regions[0].name, str(error)) from None
+
+    def values(self, boxes: Boxes) -> Volumes:
+        """A new voxel is NaN if more than half of it was."""
+        backend, read = self.backend, self._read(boxes, REACHES[self.order])
+        source = self._resident(values_in(self.regions, read, backend))
+        if source.dtype.kind == "f":
+            found = ValueStats(*backend.value_stats(source, None).T)
+            refuse([region.name for region in self.regions], found.infinities > 0, INFINITE)
+            if found.nans.any():
+                unknown = shaped_like(source, flat(source) != flat(source))
+                holes = flat(self._interpolated(unknown, read, boxes, LINEAR)) > 0.5 + ROUNDING
+                filled = backend.stack(list(map(_filled, self.regions, read)), np.float64)
+                values = self._interpolated(filled, read, boxes, self.order)
+                return shaped_like(values, backend.xp.where(holes, np.nan, flat(values)))
+        return self._interpolated(source, read, boxes, self.order)
+
+    def mask(self, boxes: Boxes) -> Volumes:
+        """A new voxel is in the region if at least half of it was."""
+        read = self._read(boxes, 0)
+        source = self._resident(masks_in(self.regions, read, self.backend))
+        shares = self._interpolated(source, read, boxes, LINEAR)
+        return shaped_like(shares, flat(shares) >= 0.5 - ROUNDING)
+
+    def _resident(self, volumes: Volumes) -> Volumes:
+        return self.backend.asarray(volumes) if len(volumes) == 1 else volumes
+
+    def _read(self, boxes: Boxes, reach: int) -> Boxes:
+        """The boxes of the scans that these boxes of the grids are made from."""
+        needed = _outwards(self.starts[..., None] + (boxes - [0, 1]) * self.steps[..., None])
+        shapes = np.array([region.scan.shape for region in self.regions])
+        needed = needed.clip(0, shapes[..., None] - 1) + np.array([0, 1])
+        return grown_boxes(needed, [reach * (axis in self.axes) for axis in range(3)], shapes)
+
+    def _interpolated(self, source: Volumes, read: Boxes, boxes: Boxes, order: int) -> Volumes:
+        volumes = shaped_like(source, as_float64(flat(source)))
+        for axis in self.axes:
+            counts = sides_of(boxes)[:, axis]
+            indices = _ranges(boxes[:, axis, 0], counts)
+            places = self.starts[:, axis].repeat(counts) + indices * self.steps[:, axis].repeat(
+                counts
+            )
+            places -= read[:, axis, 0].repeat(counts)
+            along = linear_along if order == LINEAR else _cubic_along
+            volumes = along(self.backend, volumes, axis, counts, places)
+        return volumes
 
 
-def _taken(values: Array, indices: NDArray[Any], axis: int) -> Array:
-    """Edges are repeated."""
-    within = indices.clip(0, values.shape[axis] - 1).astype(np.intp)
-    return values.take(to_device_of(values, within), axis=axis)
+def linear_along(
+    backend: Backend, volumes: Volumes, axis: int, counts: Array, places: Array
+) -> Volumes:
+    """Each float64 volume gets `counts` new planes, at these places among its own."""
+    before, t = np.floor(places).astype(np.int64), places % 1
+    return backend.weighted_sums(volumes, axis, counts, before, np.column_stack([1 - t, t]))
 
 
-def _across(weights: NDArray[Any], axis: int) -> NDArray[Any]:
-    return weights.reshape(-1, *[1] * (2 - axis))
+def _cubic_along(
+    backend: Backend, volumes: Volumes, axis: int, counts: Array, places: Array
+) -> Volumes:
+    before, t, edges = np.floor(places).astype(np.int64), places % 1, offsets_of(counts)
+    first_knots = before[edges[:-1]] - 1
+    knots = before[edges[1:] - 1] + 3 - first_knots
+    firsts = _ranges(first_knots, knots) - REACHES[CUBIC]
+    spline = backend.weighted_sums(volumes, axis, knots, firsts, _SPLINE_FILTER[None])
+    u = 1 - t
+    weights = u * u * u, 4 - 3 * t * t * (1 + u), 4 - 3 * u * u * (1 + t), t * t * t
+    firsts = before - 1 - first_knots.repeat(counts)
+    return backend.weighted_sums(spline, axis, counts, firsts, np.column_stack(weights) / 6)
 
 
-def _nearest(values: Array, places: NDArray[np.float64], axis: int) -> Array:
-    return _taken(values, np.floor(places + 0.5), axis)
+def _ranges(starts: Array, counts: Array) -> NDArray[np.int64]:
+    """So many whole numbers from each start, end to end."""
+    edges = offsets_of(counts)
+    return np.arange(edges[-1]) + (starts - edges[:-1]).repeat(counts)
 
 
-def linear(values: Array, places: NDArray[np.float64], axis: int) -> Array:
-    """As a step from one neighbour towards the other, so that a plateau stays exactly flat."""
-    before = as_float64(_taken(values, np.floor(places), axis))
-    result = as_float64(_taken(values, np.ceil(places), axis))
-    result -= before
-    result *= to_device_of(values, _across(places % 1, axis))
-    result += before
-    return result
+def _outwards(ends: NDArray[np.float64]) -> Boxes:
+    return np.stack([np.floor(ends[..., 0]), np.ceil(ends[..., 1])], axis=-1).astype(np.int64)
 
 
-def _cubic(values: Array, places: NDArray[np.float64], axis: int) -> Array:
+def _filled(region: Region, box: NDArray[np.int64]) -> NDArray[Any]:
+    """This box of its scan, with the nearest known value in place of each NaN."""
     from scipy import ndimage
 
-    padded = _taken(to_host(values), np.arange(-_REPEATED, values.shape[axis] + _REPEATED), axis)
-    pivot = float(padded.flat[0])  # Without it, a constant would pick up rounding.
-    knots = ndimage.spline_filter1d(np.subtract(padded, pivot, dtype=np.float64), axis=axis)
-    t = _across(places % 1, axis)
-    weights = (1 - t) ** 3, 4 + 3 * t * t * (t - 2), 4 - 3 * (1 - t) ** 2 * (1 + t), t**3
-    taps = (_taken(knots, np.floor(places) + _REPEATED + shift, axis) for shift in (-1, 0, 1, 2))
-    return pivot + sum(tap * (weight / 6) for tap, weight in zip(taps, weights, strict=True))
-
-
-_ALONG_AN_AXIS = {0: _nearest, 1: linear, 3: _cubic}
+    wider = grown_boxes(box, 1, region.scan.shape)
+    outer, inner = as_slices(np.array([wider, box - wider[:, :1]]))
+    values = to_host(region.scan.cropped(outer).values)
+    unknown = ~np.isfinite(values)
+    if unknown.any():
+        values = values[tuple(ndimage.distance_transform_edt(unknown, None, False, True))]
+    return values[inner]

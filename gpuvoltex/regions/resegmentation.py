@@ -1,16 +1,19 @@
 """Narrowing a region to the voxels whose values belong in it, as IBSI's resegmentation does."""
 
 import math
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
+from gpuvoltex.backends.packed import flat, starts_of
+from gpuvoltex.backends.protocol import PerVolume
 from gpuvoltex.core.arrays import Array, to_device_of
 from gpuvoltex.core.checks import interval, real_number
 from gpuvoltex.core.denormals import as_float64, comparable
 from gpuvoltex.core.errors import INFINITE
-from gpuvoltex.core.paging import sweep, voxelwise
+from gpuvoltex.regions.stack import LIGHT, Stack, voxel_by_voxel
 
 _OPEN = -math.inf, math.inf
 _ROUNDING = 1e-13
@@ -38,32 +41,52 @@ class Resegmentation:
     def __bool__(self) -> bool:
         return self != Resegmentation()
 
-    def region(self, values: Array, morphological_mask: Array) -> Array:
+    def applied(self, stack: Stack) -> Stack:
         """The range goes first, and outliers are judged among the voxels that it leaves."""
-        region = _within(values, morphological_mask, *self.bounds)
+        if not self:
+            return stack
+        known = (
+            stack.without_nan() if stack.mask is None or stack.values.dtype.kind == "f" else stack
+        )
+        stack = replace(known, morphological_mask=known.mask, are_tight=False)
+        if self.bounds != _OPEN:
+            stack = _within(stack, *np.reshape(self.bounds, (2, 1)))
         if self.deviations is None:
-            return region
-        count, mean, squares = 0, 0.0, 0.0
-        for planes in sweep(values, region):  # Chan's merging of the pieces' means and squares.
-            if len(part := as_float64(values[planes][region[planes]])):
-                with np.errstate(invalid="ignore"):
-                    own_mean = float(part.sum()) / len(part)
-                    part -= own_mean
-                    part *= part
-                shift, share = own_mean - mean, len(part) / (count + len(part))
-                squares += float(part.sum()) + shift * shift * count * share
-                count, mean = count + len(part), mean + shift * share
-        if not math.isfinite(mean):
-            raise ValueError(INFINITE)
-        reach = self.deviations * math.sqrt(squares / max(count, 1))
-        reach += _ROUNDING * (reach + abs(mean))
-        return _within(values, region, mean - reach, mean + reach)
+            return stack
+        means, deviations = _means_and_deviations(stack)
+        stack.refuse(~np.isfinite(means), INFINITE)
+        reach = self.deviations * deviations
+        reach += _ROUNDING * (reach + abs(means))
+        return _within(stack, means - reach, means + reach)
 
 
-def _within(values: Array, region: Array, low: float, high: float) -> Array:
-    def kept(some: Array, inside: Array) -> Array:
-        some = comparable(some)
-        # NumPy's own scalars, or the bounds would be rounded to the values' type.
-        return to_device_of(some, inside) & (some >= np.float64(low)) & (some <= np.float64(high))
+def _within(stack: Stack, low: PerVolume, high: PerVolume) -> Stack:
+    # NumPy's own scalars, or the bounds would be rounded to the values' type.
+    least, most = (_beside_voxels(stack, bound) for bound in (low, high))
 
-    return voxelwise(kept, values, region)
+    def kept(values: Array, inside: Array) -> Array:
+        values = comparable(values)
+        return to_device_of(values, inside) & (values >= least) & (values <= most)
+
+    return replace(stack, mask=voxel_by_voxel(kept, stack.values, stack.mask))
+
+
+def _beside_voxels(stack: Stack, numbers: PerVolume) -> Array:
+    return numbers[0] if len(numbers) == 1 else stack.backend.per_voxel(stack.values, numbers)
+
+
+def _means_and_deviations(stack: Stack) -> tuple[PerVolume, PerVolume]:
+    backend, voxels = stack.backend, stack.value_stats().voxels.clip(min=1)
+
+    def average(term: Callable[[Array], Array]) -> PerVolume:
+        def part(planes: slice) -> PerVolume:
+            values, inside = stack.values_in(planes), flat(stack.mask_in(planes))
+            with np.errstate(invalid="ignore", over="ignore"):
+                terms = backend.xp.where(inside, term(as_float64(flat(values))), 0.0)
+                return backend.segment_sums(terms[None], starts_of(values))[0]
+
+        return sum(backend.map(part, stack.slabs(effort=LIGHT))) / voxels
+
+    means = average(lambda values: values)
+    centres = _beside_voxels(stack, means)
+    return means, np.sqrt(average(lambda values: (values - centres) ** 2))

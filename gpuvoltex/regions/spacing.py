@@ -93,8 +93,8 @@ def _coarsest(axes: Sequence[np.ndarray]) -> VoxelSize:
     return tuple(sizes)
 
 
-def mixed_spacings(spacings: Iterable[Spacing | None]) -> str | None:
-    known = np.array(sorted({spacing for spacing in spacings if spacing}))
+def mixed_spacings(spacings: Iterable[Sequence[float] | None]) -> str | None:
+    known = np.array(sorted({tuple(spacing) for spacing in spacings if spacing}))
     if not known.size or (known.max(axis=0) <= 1.02 * known.min(axis=0)).all():
         return None
     sizes = list(dict.fromkeys(map(spelled, known)))

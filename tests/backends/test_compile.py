@@ -18,6 +18,7 @@ PROGRAMS = {
     **{f"haralick-{name}": programs.haralick(np.dtype(name)) for name in ("int64", "float64")},
     **{f"codes-{name}": programs.codes(np.dtype(name)) for name in launch.C_TYPES},
     **{f"gather-{n}": programs.gather(np.dtype(f"uint{n}")) for n in (8, 16, 32, 64)},
+    "regions": programs.regions(),
     "runs": programs.runs(),
     "neighbourhoods": programs.neighbourhoods(),
     "zones": programs.zones(),

@@ -114,7 +114,8 @@ def test_a_volume_is_uploaded_once_in_its_own_type(warm_costs):
 def test_boxes_are_cut_from_a_volume_on_the_device():
     backend, volume = backends.select("cuda"), np.arange(5 * 6 * 7, dtype=np.int16).reshape(5, 6, 7)
     for corners in ([[1, 2, 3]], [[0, 0, 0], [3, 3, 3], [1, 0, 2]]):
-        found = backend.cut(backend.keep(volume), np.array(corners), (2, 3, 4))
+        boxes = np.stack([corners, np.add(corners, (2, 3, 4))], axis=-1)
+        found = backend.cut(backend.keep(volume)[None], np.zeros(len(boxes), int), boxes)
         assert_array_equal(
             found.get(), [volume[z : z + 2, y : y + 3, x : x + 4] for z, y, x in corners]
         )

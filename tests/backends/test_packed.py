@@ -71,4 +71,4 @@ def test_nan_in_some_regions_does_not_break_up_their_batch(warm_costs):
         volume.array[0] = np.nan
     transform = gv.GLCM3D(levels=4, percentiles=(0, 100), backend="cuda").transform
     assert_array_equal(transform(volumes), np.concatenate([transform([v]) for v in volumes]))
-    assert warm_costs(lambda: transform(volumes)).kernels["count_pairs"].launches == 2
+    assert warm_costs(lambda: transform(volumes)).kernels["count_pairs"].launches == 1

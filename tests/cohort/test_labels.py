@@ -10,6 +10,9 @@ from scipy import ndimage
 
 import gpuvoltex as gv
 from gpuvoltex.core import paging
+from gpuvoltex.engine.run import describe
+from gpuvoltex.regions.labels import regions_by_label
+from gpuvoltex.regions.scans import Scan
 from tests.volumes import smooth
 
 SHAPE = 13, 22, 27
@@ -114,10 +117,10 @@ def test_scans_of_small_labels_do_not_pile_up(threads):
     labels, plan, alive = np.zeros((64, 64, 64), np.uint8), gv.GLCM3D().plan(), []
     labels[::63, ::63, ::63] = np.arange(1, 9).reshape(2, 2, 2)
 
-    def samples():
+    def regions():
         for _ in range(30):
-            regions = list(plan.cropper.by_label(gv.Volume(labels + 1, labels), "scan"))
-            alive.append(weakref.ref(regions[0][1].source))
-            yield from (sample for _, sample in regions)
+            scan = Scan.checked(gv.Volume(labels + 1, labels), "scan")
+            alive.append(weakref.ref(scan.values))
+            yield from regions_by_label(scan, plan.margin)
 
-    assert max(sum(ref() is not None for ref in alive) for _ in plan.describe(samples())) < 10
+    assert max(sum(ref() is not None for ref in alive) for _ in describe([plan], regions())) < 10

@@ -104,7 +104,7 @@ def test_an_edited_parquet_table_is_left_alone(edit):
 _KILLED_WHILE_STREAMING = """
 import os, sys, gpuvoltex as gv
 from gpuvoltex.engine.plan import Plan
-Plan._describe = lambda *_: os.killpg(0, int(sys.argv[1]))
+Plan.checked = lambda *_: os.killpg(0, int(sys.argv[1]))
 gv.extract(["large.nii"] * 3, "glcm", max_memory="1MB")
 """
 

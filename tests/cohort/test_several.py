@@ -6,7 +6,7 @@ from numpy.testing import assert_array_equal
 from sklearn.pipeline import make_union
 
 import gpuvoltex as gv
-from gpuvoltex.regions.resampling import Grid
+from gpuvoltex.regions import preprocessing
 from tests.volumes import blob, smooth
 
 SHAPE = 14, 30, 34
@@ -57,14 +57,14 @@ def test_patches_and_a_common_range(options):
 
 def test_a_scan_is_read_and_resampled_once(monkeypatch):
     calls = []
-    for kind, name in (Grid, "values"), (gv.cohort.jobs.Job, "load"):
+    for kind, name in (preprocessing, "resampled"), (gv.cohort.jobs.Job, "load"):
         original = getattr(kind, name)
         monkeypatch.setattr(
             kind, name, lambda *given, f=original: calls.append(f.__name__) or f(*given)
         )
     scan = gv.Volume(SCAN.array, LABELS > 0, spacing=SCAN.spacing)
     gv.extract(scan, [gv.IBSITexture(resample=1.5), gv.IGLCM3D(resample=1.5)])
-    assert calls == ["load", "values"]
+    assert calls == ["load", "resampled"]
 
 
 def test_columns_that_would_clash_are_named_as_in_a_union():

@@ -4,9 +4,10 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import ndimage
 
 import gpuvoltex as gv
+from gpuvoltex import backends
 from gpuvoltex.core import paging
-from gpuvoltex.core.boxes import whole_box
-from gpuvoltex.regions import resampling
+from gpuvoltex.regions.labels import only_region
+from gpuvoltex.regions.scans import Scan
 from tests.volumes import blob, smooth
 
 SPACING = 3, 0.8, 0.5
@@ -88,10 +89,15 @@ def test_a_constant_stays_flat(interpolation):
     assert (table.lo[0], table.hi[0], table.glcm_energy_d1_mean[0]) == (1234.567, 1234.567, 1)
 
 
-def test_tiles_change_no_bit_around_nan(monkeypatch):
+@pytest.mark.parametrize("interpolation", ["linear", "cubic"])
+def test_slabs_change_no_bit(interpolation):
     holed = np.where(np.random.default_rng(1).random(VOLUME.shape) < 0.1, np.nan, VOLUME)
-    grid = resampling.Resampling((None, 0.7, 0.7), 1).grid(VOLUME.shape, SPACING)
-    whole = grid.values(holed, whole_box(grid.shape))
-    monkeypatch.setattr(resampling, "_TILE", 500)
-    monkeypatch.setattr(resampling, "_TILE_IN_REACHES", 3)
-    assert_array_equal(grid.values(holed, whole_box(grid.shape)), whole)
+    volume = gv.Volume(holed if interpolation == "linear" else VOLUME, MASK, SPACING)
+    steps = gv.GLCM3D(resample=(2, 0.7, 0.7), interpolation=interpolation).preprocessing()
+    region = only_region(Scan.checked(volume, "a"))
+    whole, in_slabs = (
+        steps.applied([region], (9, 9, 9), backends.select("numpy").within(voxels))
+        for voxels in (2**20, 4000)
+    )
+    assert_array_equal(in_slabs.values, whole.values)
+    assert_array_equal(in_slabs.mask, whole.mask)

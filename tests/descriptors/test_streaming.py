@@ -7,9 +7,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 import gpuvoltex as gv
 from gpuvoltex import backends
 from gpuvoltex.core import paging
-from gpuvoltex.core.boxes import whole_box
 from gpuvoltex.features.ranks import percentiles_of
-from gpuvoltex.features.stack import Stack
+from gpuvoltex.regions.stack import Stack
 from tests.volumes import blob, smooth
 
 LITTLE = 100_000
@@ -70,7 +69,7 @@ def test_streamed_percentiles_are_numpys(dtype):
         .normal(0 if dtype[0] != "u" else 120, 25, (1, *SHAPE))
         .astype(dtype)
     )
-    stack = Stack(backends.select("numpy").within(500), ["a"], values, None, whole_box(SHAPE))
+    stack = Stack(backends.select("numpy").within(500), ["a"], values, None)
     wanted = [0, 0.37, 50, 99.9, 100]
     expected = np.percentile(values.astype(float), wanted)
     assert_allclose(percentiles_of(stack, [values.size], wanted)[0], expected, rtol=1e-14)
@@ -101,5 +100,5 @@ def test_the_planes_between_far_parts_are_skipped_with_the_same_bits(monkeypatch
     for descriptor in (gv.FusedTexture(), tree):
         monkeypatch.undo()
         expected = descriptor.transform([gv.Volume(volume, mask)])
-        monkeypatch.setattr("gpuvoltex.features.stack._WORTH_A_LOOK", 1)
+        monkeypatch.setattr("gpuvoltex.regions.stack._WORTH_A_LOOK", 1)
         assert_array_equal(descriptor.transform([gv.Volume(volume, mask)]), expected)

@@ -95,7 +95,7 @@ def test_a_patch_with_nan_features_is_not_learned_from():
     holed, paint = VOLUME.astype(float), PAINT.copy()
     holed[:, :40], holed[16, 3, 24], paint[:, :40], paint[16, 3, 24] = np.nan, 128, 0, 2
     examples = segmenter(n_patches=200).training_set([holed], [paint]).examples
-    assert min(patch.unplaced.corner[1] for patch in examples.samples) == 32
+    assert min(patch.box[1].start for patch in examples.samples) == 32
 
 
 def test_an_unknown_texture_is_0(tmp_path):
@@ -132,9 +132,7 @@ def test_no_split_has_overlapping_patches_on_both_sides():
     def covered(patches):
         seen = np.zeros(VOLUME.shape, bool)
         for number in patches:
-            seen[tuple(slice(at, at + 16) for at in examples.samples[number].unplaced.corner)] = (
-                True
-            )
+            seen[examples.samples[number].box] = True
         return seen
 
     for train, test in splits:

@@ -9,7 +9,7 @@ from typing import Any, ClassVar
 import cupy
 import numpy as np
 
-from gpuvoltex.backends.cuda import gathering, ibsi, primitives
+from gpuvoltex.backends.cuda import gathering, ibsi, primitives, regions
 from gpuvoltex.backends.packed import Layout, Volumes
 from gpuvoltex.backends.protocol import Item, Result
 from gpuvoltex.backends.sizes import BYTES_PER_VOXEL, FEWEST_VOXELS, Sized
@@ -86,6 +86,9 @@ class CudaBackend(Sized):
     per_voxel = staticmethod(gathering.per_voxel)
     bordered = staticmethod(gathering.bordered)
     sorted_regions = staticmethod(gathering.sorted_regions)
+    mask_extents = staticmethod(regions.mask_extents)
+    segment_sums = staticmethod(regions.segment_sums)
+    weighted_sums = staticmethod(regions.weighted_sums)
     value_stats = staticmethod(primitives.value_stats)
     quantize = staticmethod(primitives.quantize)
     rescale = staticmethod(primitives.rescale)

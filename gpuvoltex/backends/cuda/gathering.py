@@ -1,6 +1,5 @@
 """Moving voxels on the device into the shapes of a batch, with one launch for any number."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import cupy
@@ -20,6 +19,7 @@ from gpuvoltex.backends.packed import (
     starts_of,
 )
 from gpuvoltex.core.arrays import Array
+from gpuvoltex.core.boxes import Boxes, sides_of
 from gpuvoltex.core.denormals import comparable
 from gpuvoltex.core.slabs import axis_first
 
@@ -52,9 +52,11 @@ def gathered(
     return layout.holding(voxels.view(source.dtype))
 
 
-def cut(volume: Array, corners: NDArray[np.intp], shapes: Shapes | Sequence[int]) -> Volumes:
-    strides = strides_of(np.array([volume.shape]))
-    return gathered(volume, corners @ strides[0], strides, np.broadcast_to(shapes, corners.shape))
+def cut(volumes: Volumes, numbers: NDArray[np.intp], boxes: Boxes) -> Volumes:
+    layout = layout_of(volumes)
+    strides = strides_of(layout.shapes)[numbers]
+    origins = layout.starts[numbers] + (boxes[..., 0] * strides).sum(axis=1)
+    return gathered(volumes, origins, strides, sides_of(boxes))
 
 
 def planes(volumes: Packed, spans: NDArray[np.int64], axis: int) -> Volumes:

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from gpuvoltex.backends.cuda.launch import C_TYPES, WARP, Program
+from gpuvoltex.backends.protocol import NO_EXTENT
 from gpuvoltex.core.bm3d_profiles import Profile
 
 TALLY_CELLS = 9 * 1024 + 512
@@ -34,6 +35,11 @@ def levels(dtype: np.dtype[Any]) -> Program:
 @cache
 def gather(dtype: np.dtype[Any]) -> Program:
     return Program("gather.cu", f"gather-{dtype}", 256, ELEMENT=C_TYPES[dtype.name])
+
+
+@cache
+def regions() -> Program:
+    return Program("regions.cu", "regions", 256, NO_EXTENT=NO_EXTENT)
 
 
 @cache

@@ -11,6 +11,7 @@ from gpuvoltex.backends.numpy import (
     codes,
     haralick,
     levels,
+    regions,
     windows,
 )
 from gpuvoltex.backends.protocol import Item, Result
@@ -64,6 +65,9 @@ class NumpyBackend(Sized):
     per_voxel = staticmethod(by_shape.per_voxel)
     bordered = staticmethod(by_shape.bordered)
     sorted_regions = staticmethod(by_shape.sorted_regions)
+    mask_extents = staticmethod(regions.mask_extents)
+    segment_sums = staticmethod(regions.segment_sums)
+    weighted_sums = staticmethod(regions.weighted_sums)
     value_stats = staticmethod(levels.value_stats)
     quantize = staticmethod(levels.quantize)
     rescale = staticmethod(levels.rescale)

@@ -4,7 +4,6 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from gpuvoltex.backends.numpy import (
@@ -18,10 +17,11 @@ from gpuvoltex.backends.numpy import (
 )
 from gpuvoltex.backends.numpy.bordered import Bordered
 from gpuvoltex.backends.numpy.gradient import gradient as gradient_of_one_shape
-from gpuvoltex.backends.packed import Layout, Packed, Shapes, Volumes, by_shape, flat, starts_of
+from gpuvoltex.backends.packed import Layout, Packed, Volumes, by_shape, flat, starts_of
 from gpuvoltex.backends.protocol import PerVolume
 from gpuvoltex.core.arrays import to_host
 from gpuvoltex.core.bm3d_profiles import Profile
+from gpuvoltex.core.boxes import Boxes, as_slices
 from gpuvoltex.core.directions import DIRECTIONS, Offset
 from gpuvoltex.core.pattern_bins import PatternBins
 from gpuvoltex.core.slabs import axis_first
@@ -50,20 +50,20 @@ def stack(volumes: Sequence[Any], dtype: Any) -> Volumes:
     return layout.holding(voxels)
 
 
-def cut(volume: NDArray[Any], corners: NDArray[np.intp], shapes: Shapes | Sequence[int]) -> Volumes:
-    layout = Layout(np.broadcast_to(shapes, corners.shape))
-    parts = (
-        sliding_window_view(volume, shape[1:])[*corners[numbers].T].reshape(-1)
-        for numbers, _, shape in layout.runs
-    )
-    return layout.holding(_joined(parts))
+def _each(volumes: Volumes) -> Sequence[NDArray[Any]]:
+    if not isinstance(volumes, Packed):
+        return volumes
+    return [volume for _, run in by_shape(volumes) for volume in run]
+
+
+def cut(volumes: Volumes, numbers: NDArray[np.intp], boxes: Boxes) -> Volumes:
+    each, own = _each(volumes), zip(numbers.tolist(), as_slices(boxes), strict=True)
+    return stack([each[number][box] for number, box in own], volumes.dtype)
 
 
 def planes(volumes: Packed, spans: NDArray[np.int64], axis: int) -> Volumes:
-    order = axis_first(axis)
-    each = (volume for _, run in by_shape(volumes) for volume in run)
-    views = [v.transpose(order)[slice(*span)] for v, span in zip(each, spans.tolist(), strict=True)]
-    return stack(views, volumes.dtype)
+    order, own = axis_first(axis), zip(_each(volumes), spans.tolist(), strict=True)
+    return stack([volume.transpose(order)[slice(*span)] for volume, span in own], volumes.dtype)
 
 
 def per_voxel(volumes: Volumes, numbers: NDArray[Any]) -> NDArray[Any]:

@@ -13,11 +13,12 @@ from gpuvoltex.core.cautions import listed
 from gpuvoltex.core.constants import NEIGHBOUR_COUNTS
 from gpuvoltex.core.directions import DIRECTIONS
 from gpuvoltex.features.batch import Batch
+from gpuvoltex.features.family import Family
 from gpuvoltex.features.ibsi import first_order, glcm, glrlm, glszm_gldzm, ngtdm_ngldm
 from gpuvoltex.features.ibsi.discretised import AGGREGATIONS, Columns, DiscretisedRegion
 from gpuvoltex.features.levels import Binning
 from gpuvoltex.features.matrices import Floats, within_memory
-from gpuvoltex.features.stack import WORTH_A_THREAD
+from gpuvoltex.regions.stack import WORTH_A_THREAD
 
 _BYTES_PER_VOXEL, _BYTES_PER_CELL = 48, 12
 _MOST_VOXELS = 2**30
@@ -44,16 +45,14 @@ FAMILIES = {
 
 
 @dataclass(frozen=True)
-class IbsiFeatures:
+class IbsiFeatures(Family):
     families: tuple[str, ...]
     aggregations: tuple[str, ...]
     bins: Binning
-    margin = (0, 0, 0)
-    local = True
-    any_shapes = True
+    reads_morphological_mask = True
 
     @property
-    def binning(self) -> Binning | None:
+    def watched_binning(self) -> Binning | None:
         return None if self.families == ("stats",) else self.bins
 
     @cached_property
@@ -70,7 +69,7 @@ class IbsiFeatures:
         return list(self._names)
 
     def compute(self, batch: Batch) -> Floats:
-        levels = int(self.bins.counts(batch).max()) if self.binning else 1
+        levels = int(self.bins.counts(batch).max()) if self.watched_binning else 1
         cells = len(DIRECTIONS) * levels * max(levels, NEIGHBOUR_COUNTS, *batch.shape)
         # With more than 16 bits, nearly every value may be distinct, and `stats` lists them all.
         wide = "stats" in self.families and batch.values.dtype.itemsize > 2

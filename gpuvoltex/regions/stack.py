@@ -2,20 +2,28 @@
 
 import math
 import threading
-from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
-from functools import partial
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, fields, replace
+from functools import cached_property, partial
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from gpuvoltex.backends.packed import Packed, Volumes
-from gpuvoltex.backends.protocol import Backend, PerVolume, merge_value_stats
+from gpuvoltex.backends.packed import Packed, Volumes, flat, layout_of, shaped_like
+from gpuvoltex.backends.protocol import Backend, PerVolume, merge_extents, merge_value_stats
 from gpuvoltex.core import paging
-from gpuvoltex.core.arrays import Array, working_dtype
-from gpuvoltex.core.boxes import Box, projections, whole_box
-from gpuvoltex.core.errors import SampleError
+from gpuvoltex.core.arrays import Array, to_device_of, working_dtype
+from gpuvoltex.core.boxes import (
+    Box,
+    Boxes,
+    as_slices,
+    grown_boxes,
+    projections,
+    sides_of,
+    whole_box,
+)
+from gpuvoltex.core.errors import SampleError, refuse
 from gpuvoltex.core.slabs import axis_first, split
 from gpuvoltex.regions.spacing import Spacing
 
@@ -48,13 +56,17 @@ class Stack:
     names: Sequence[str]
     values: Volumes
     mask: Volumes | None
-    roi_box: Box
-    """A box that holds every volume's region."""
-    morphological_mask: Array | None = field(default=None, kw_only=True)
+    morphological_mask: Volumes | None = field(default=None, kw_only=True)
     """The mask as it was before resegmentation, if there was any."""
     spacings: Sequence[Spacing | None] | None = field(default=None, kw_only=True)
-    roi_boxes: NDArray[np.int64] | None = field(default=None, kw_only=True)
-    """(n, 3, 2): each region's own start and stop along each axis, where those are known."""
+    corners: NDArray[np.int64] | None = field(default=None, kw_only=True)
+    """(n, 3): where each volume starts in its preprocessed scan."""
+    roi_boxes: Boxes | None = field(default=None, kw_only=True)
+    """A box around both masks of each volume, where those are known."""
+    are_tight: bool = field(default=True, kw_only=True)
+    """Whether those are the least boxes around `mask`."""
+    start: int = field(default=0, kw_only=True)
+    """The first volume's place in the batch that `only` took these from."""
     _turned: dict[tuple[int, int], Array] = field(default_factory=dict, init=False)
     _spans: list[list[slice]] = field(default_factory=list, init=False)
     _turning: Any = field(default_factory=threading.Lock, init=False)
@@ -71,13 +83,18 @@ class Stack:
     def is_packed(self) -> bool:
         return isinstance(self.values, Packed)
 
+    @cached_property
+    def roi_box(self) -> Box:
+        """A box that holds every volume's region."""
+        if self.roi_boxes is None or self.is_packed:
+            return whole_box(self.shape)
+        starts, stops = self.roi_boxes[..., 0].min(axis=0), self.roi_boxes[..., 1].max(axis=0)
+        return tuple(map(slice, starts.tolist(), stops.tolist()))
+
     def only(self, volumes: slice) -> Self:
-        shared = "backend", "roi_box", "in_patches"
-        own = {n: item for n, item in vars(self).items() if n not in shared and n[0] != "_"}
-        parts = {name: item[volumes] for name, item in own.items() if item is not None}
-        if self.roi_boxes is not None:
-            parts["roi_box"] = box_around(parts["values"], parts["roi_boxes"])
-        return replace(self, **parts)
+        own = {part.name: getattr(self, part.name) for part in fields(self) if part.init}
+        each = {name: item[volumes] for name, item in own.items() if hasattr(item, "__len__")}
+        return replace(self, **each, start=self.start + volumes.start)
 
     def slabs(self, axis: int = 0, span: slice | None = None, effort: float = 1) -> list[slice]:
         """Runs of planes across an axis, that cover `span` or else the regions.
@@ -148,17 +165,91 @@ class Stack:
             *(parts[0] if len(parts) == 1 else merge_value_stats(np.stack(parts), [0])[0]).T
         )
 
-    def refuse(self, faulty: NDArray[np.bool_], cause: str) -> None:
-        if faulty.any():
-            raise SampleError(self.names[int(faulty.argmax())], cause)
+    def extents(self) -> NDArray[np.int64]:
+        """`Backend.mask_extents` of the whole mask."""
+
+        def part(planes: slice) -> NDArray[np.int64]:
+            return self.backend.mask_extents(self.mask_in(planes), planes.start)
+
+        slabs = self.slabs(span=self.roi_box[0], effort=LIGHT)
+        return merge_extents(np.stack(list(self.backend.map(part, slabs))), [0])[0]
+
+    def without_nan(self) -> Self:
+        """With the NaN voxels out of both masks."""
+
+        def known(values: Array, mask: Array | None = None) -> Array:
+            return (
+                values == values
+                if mask is None
+                else (values == values) & to_device_of(values, mask)
+            )
+
+        def of(mask: Volumes | None) -> Volumes:
+            return voxel_by_voxel(known, self.values, *([] if mask is None else [mask]))
+
+        before = None if self.morphological_mask is None else of(self.morphological_mask)
+        return replace(self, mask=of(self.mask), morphological_mask=before, are_tight=False)
+
+    def narrowed(self, margin: Sequence[int], keeps_both_masks: bool) -> Self:
+        """Cut down to each region's box and this margin, since some filters depend on the box.
+
+        That box may cut the morphological mask, which is then dropped.
+        """
+        assert self.roi_boxes is not None and self.corners is not None
+        if self.mask is None:
+            return self
+        stack, shapes = self, layout_of(self.values).shapes
+        if any(margin) and not self.are_tight:
+            holds_both = keeps_both_masks and self.morphological_mask is not None
+            before = self.morphological_mask if holds_both else None
+            outer = replace(self, mask=before) if holds_both else self
+            tight = outer.extents()[..., :2]
+            roi_boxes = np.where(tight[..., :1] < tight[..., 1:], tight, self.roi_boxes)
+            stack = replace(self, morphological_mask=before, roi_boxes=roi_boxes)
+        assert stack.roi_boxes is not None
+        boxes = grown_boxes(stack.roi_boxes, margin, shapes)
+        if (sides_of(boxes) == shapes).all():
+            return stack
+        return replace(
+            stack,
+            values=self._cropped(stack.values, boxes),
+            mask=self._cropped(stack.mask, boxes),
+            morphological_mask=self._cropped(stack.morphological_mask, boxes),
+            corners=self.corners + boxes[..., 0],
+            roi_boxes=stack.roi_boxes - boxes[..., :1],
+        )
+
+    def _cropped(self, volumes: Volumes | None, boxes: Boxes) -> Volumes | None:
+        if volumes is None:
+            return None
+        if len(self) > 1:
+            return self.backend.cut(volumes, np.arange(len(self)), boxes)
+        dtype = bool if volumes.dtype == bool and volumes is not self.values else None
+        return alone_on(self.backend, volumes[0][as_slices(boxes)[0]], dtype)
+
+    def refuse(
+        self,
+        faulty: NDArray[np.bool_],
+        cause: str | Callable[[int], str],
+        kind: type[SampleError] = SampleError,
+    ) -> None:
+        refuse(self.names, faulty, cause, kind, self.start)
 
 
-def box_around(volumes: Volumes, roi_boxes: NDArray[np.int64]) -> Box:
-    """The `roi_box` of a stack whose regions lie in these boxes."""
-    if isinstance(volumes, Packed):
-        return whole_box(volumes.shape[1:])
-    starts, stops = roi_boxes[..., 0].min(axis=0), roi_boxes[..., 1].max(axis=0)
-    return tuple(map(slice, starts.tolist(), stops.tolist()))
+def alone_on(backend: Backend, volume: Array, dtype: Any) -> Array:
+    """A batch of this one volume, which stays where it is if it is too large for the backend."""
+    if volume.size > backend.resident_voxels:
+        return volume[None]
+    batch = backend.asarray(volume[None], dtype)
+    paging.release(volume)
+    return batch
+
+
+def voxel_by_voxel(function: Callable[..., Array], *batches: Volumes) -> Volumes:
+    """Apply a function of single voxels to batches of the same shapes, wherever they lie."""
+    if len(batches[0]) == 1:
+        return paging.voxelwise(function, *(batch[0] for batch in batches))[None]
+    return shaped_like(batches[0], function(*map(flat, batches)))
 
 
 def _without_gaps(planes: NDArray[np.intp]) -> list[slice]:

@@ -1,0 +1,49 @@
+"""The launch code of what preprocessing needs."""
+
+import cupy
+import numpy as np
+from numpy.typing import NDArray
+
+from gpuvoltex.backends.cuda import programs
+from gpuvoltex.backends.cuda.launch import VolumeTable, chunked, chunks_of
+from gpuvoltex.backends.packed import Layout, Volumes, layout_of, offsets_of
+from gpuvoltex.backends.protocol import merge_extents
+from gpuvoltex.core.arrays import Array
+
+Integers = NDArray[np.int64]
+
+
+def mask_extents(mask: Volumes, first_plane: int = 0) -> Integers:
+    table = chunked(mask)
+    found = cupy.empty((table.blocks, 3, 3), np.float64)
+    programs.regions().launch_over("mask_extents", table, mask, first_plane, found)
+    return merge_extents(found.get().astype(np.int64), table.first_blocks[:-1])
+
+
+def segment_sums(terms: Array, edges: Integers) -> NDArray[np.float64]:
+    layout = Layout.of_segments(np.diff(edges))
+    table = VolumeTable.of(layout, chunks_of(layout.sizes))
+    sums = cupy.empty((table.blocks, len(terms)), np.float64)
+    programs.regions().launch_over("segment_sums", table, terms, *terms.shape, sums)
+    return np.add.reduceat(sums.get().T.copy(), table.first_blocks[:-1], axis=1)
+
+
+def weighted_sums(
+    volumes: Volumes, axis: int, sides: Integers, firsts: Integers, weights: NDArray[np.float64]
+) -> Volumes:
+    source = layout_of(volumes)
+    layout = source.with_sides(axis, sides)
+    own = source.starts[:-1], source.shapes[:, axis], offsets_of(sides)[:-1]
+    taps, sums = weights.shape[1], cupy.empty(int(layout.starts[-1]), np.float64)
+    programs.regions().launch_over(
+        "weighted_sums",
+        VolumeTable.of(layout, chunks_of(layout.sizes), *own),
+        volumes,
+        axis,
+        cupy.asarray(firsts.astype(np.int32)),
+        cupy.asarray(weights),
+        taps,
+        taps * (len(weights) > 1),
+        sums,
+    )
+    return layout.holding(sums)

@@ -1,0 +1,167 @@
+"""A checked scan with its labels, and the regions in it that each get a row."""
+
+import operator
+import threading
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import reduce
+from typing import NamedTuple
+
+import numpy as np
+
+from gpuvoltex.backends.protocol import Backend
+from gpuvoltex.core.arrays import Array, as_array, check_sides, to_host
+from gpuvoltex.core.boxes import Box, as_labels, grown_box, label_boxes, mask_for, whole_box
+from gpuvoltex.core.cautions import listed
+from gpuvoltex.core.checks import one_or_more, whole_number
+from gpuvoltex.core.devices import device_of
+from gpuvoltex.core.paging import is_paged, plane_major, release, sweep, voxelwise
+from gpuvoltex.core.volume import Volume
+from gpuvoltex.regions.spacing import Spacing, voxel_size
+
+Corner = tuple[int, ...]
+
+_SMALL_SCAN = 2**21
+_uploading = threading.Lock()
+
+
+@dataclass(slots=True, eq=False)
+class Scan:
+    """A whole scan or one box of it. Boxes are always given in the whole scan's indices."""
+
+    name: str
+    values: Array
+    labels: Array | None
+    spacing: Spacing | None
+    shape: tuple[int, ...]
+    """Of the whole scan."""
+    device: int | None
+    """The GPU that holds its values, or else its labels."""
+    patient_id: str | None = None
+    merged_as: int | None = None
+    """If `mask_label` chose or merged labels, the first of them."""
+    cautions: tuple[str, ...] = ()
+    corner: Corner = (0, 0, 0)
+    """Where `values` starts in the whole scan."""
+    is_preprocessed: bool = False
+    intensity_mask: Array | None = None
+    """If it was preprocessed, the voxels that resegmentation and NaN leave; None for all."""
+    _uploaded: dict[tuple[str, str], Array] | None = None
+
+    @classmethod
+    def checked(cls, volume: Volume, name: str) -> "Scan":
+        """With `mask_label`, its labels are the bool mask of those that were chosen."""
+        values, labels = as_array(volume.array, "the volume"), None
+        if values.ndim not in (2, 3):
+            raise ValueError(
+                f"a volume has the axes (z, y, x), but this has the shape {values.shape}"
+            )
+        check_sides(values.shape, "the volume")
+        if volume.mask is not None:
+            labels = as_labels(mask_for(values, volume.mask), values.shape)
+        if isinstance(volume.array, np.ma.MaskedArray):
+            known = ~np.ma.getmaskarray(volume.array)
+            labels = known if labels is None else to_host(labels) * known
+        if values.ndim == 2:
+            values, labels = values[None], None if labels is None else labels[None]
+        merged_as = None
+        if volume.mask_label is not None:
+            if labels is None:
+                raise ValueError("mask_label is set, but there is no mask")
+            given = one_or_more("mask_label", volume.mask_label)
+            wanted = [whole_number("mask_label", label, -(2**63)) for label in given]
+            labels, merged_as = _merged(labels, wanted), wanted[0]
+        facts = voxel_size(volume), values.shape, device_of(values, labels), volume.patient_id
+        return cls(name, plane_major(values), labels, *facts, merged_as)
+
+    @property
+    def is_shared(self) -> bool:
+        return self._uploaded is not None
+
+    @property
+    def is_small_on_device(self) -> bool:
+        """Whether copying all of it costs less than a launch for each of its boxes."""
+        return self.device is not None and self.values.size <= _SMALL_SCAN
+
+    def shared(self) -> "Scan":
+        """The same scan, to be uploaded once for its many regions, unless it is on disk."""
+        return (
+            self if is_paged(self.values) or is_paged(self.labels) else replace(self, _uploaded={})
+        )
+
+    def uploaded(self, part: str, backend: Backend) -> Array:
+        """This array of a shared scan, on the backend."""
+        assert self._uploaded is not None
+        with _uploading:
+            if (part, backend.name) not in self._uploaded:
+                self._uploaded[part, backend.name] = backend.keep(getattr(self, part))
+        return self._uploaded[part, backend.name]
+
+    def cropped(self, box: Box) -> "Scan":
+        """Views of this box."""
+        spans = zip(box, self.corner, strict=True)
+        own = tuple(slice(span.start - start, span.stop - start) for span, start in spans)
+        parts = {part: getattr(self, part) for part in ("values", "labels", "intensity_mask")}
+        views = {part: array[own] for part, array in parts.items() if array is not None}
+        return replace(self, corner=tuple(span.start for span in box), _uploaded=None, **views)
+
+    def release(self) -> None:
+        release(self.values, self.labels, self.intensity_mask)
+
+
+class ScanScale(NamedTuple):
+    """The grey scale that all the patches of a scan take from it. `Batch` explains the fields."""
+
+    low: float
+    high: float
+    bins_low: float
+    bins_high: float
+    strays: int = 0
+    segmented: bool = False
+
+
+@dataclass(slots=True, eq=False)
+class Region:
+    """What one row describes: a whole scan, a label, or a patch. Its voxels are cut out later."""
+
+    name: str
+    scan: Scan
+    box: Box | None
+    """The patch, or the least box around the mask; None if that is still to be found."""
+    label: int | None = None
+    """Which of the scan's labels is the mask; None for all that are not 0."""
+    mask_label: int | None = None
+    """What the table calls it."""
+    grey_scales: Mapping[Hashable, ScanScale] | None = field(default=None, kw_only=True)
+    """Of a patch only: its scan's grey scale, by each descriptor's `GreyScale`."""
+
+    @classmethod
+    def whole(cls, scan: Scan) -> "Region":
+        return cls(scan.name, scan, whole_box(scan.shape))
+
+    def mask_of(self, labels: Array) -> Array:
+        if self.label is None:
+            return labels if labels.dtype == bool else voxelwise(lambda some: some != 0, labels)
+        return voxelwise(lambda some: some == self.label, labels)
+
+    def detached(self, halo: Sequence[int] = (0, 0, 0)) -> "Region":
+        """The same region with only the voxels within `halo`, so that its scan can be freed."""
+        assert self.box
+        part = self.scan.cropped(grown_box(self.box, halo, self.scan.shape))
+        if part.labels is not None:
+            part.labels = self.mask_of(part.labels)
+        if 2 * part.values.size < self.scan.values.size and not is_paged(part.values):
+            arrays = part.values, part.labels, part.intensity_mask
+            part.values, part.labels, part.intensity_mask = (
+                array if array is None else array.copy() for array in arrays
+            )
+        self.scan.release()
+        return replace(self, scan=part, label=None)
+
+
+def _merged(labels: Array, wanted: list[int]) -> Array:
+    for label in wanted:
+        if not any((labels[z] == label).any() for z in sweep(labels)):
+            present = listed(label_boxes(labels)[0].tolist()) or "none"
+            raise ValueError(f"the mask has no label {label}; its labels are: {present}")
+    return voxelwise(lambda part: reduce(operator.or_, (part == n for n in wanted)), labels)
