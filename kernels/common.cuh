@@ -68,10 +68,14 @@ struct Volume {
         return axis == 0 ? height * width : axis == 1 ? width : 1;
     }
 
-    // The step in memory of one of the 13 directions that follow (0, 0, 0).
-    __device__ int stride(int direction) const {
-        const int code = DIRECTIONS + 1 + direction;
-        return ((code / 9 - 1) * height + code / 3 % 3 - 1) * width + code % 3 - 1;
+    // The step in memory of a direction (dz, dy, dx).
+    __device__ int stride(const int* direction) const {
+        return (direction[0] * height + direction[1]) * width + direction[2];
+    }
+
+    __device__ void share_strides(const int* directions, int count, int* strides) const {
+        if (threadIdx.x < count) strides[threadIdx.x] = stride(directions + 3 * threadIdx.x);
+        __syncthreads();
     }
 };
 
@@ -86,9 +90,13 @@ struct Chunk {
     }
 };
 
+typedef double Partial[WARPS];
+
+#define FOR_OWN(index, size) for (int index = threadIdx.x; index < (size); index += THREADS)
+
 // Combines every thread's value in a fixed order, and gives each thread the result.
 template <typename Combine>
-__device__ inline double block_reduce(double value, double (&partial)[WARPS], Combine combine) {
+__device__ inline double block_reduce(double value, Partial& partial, Combine combine) {
     for (int gap = WARP / 2; gap > 0; gap /= 2)
         value = combine(value, __shfl_xor_sync(ALL_LANES, value, gap));
     if (threadIdx.x % WARP == 0) partial[threadIdx.x / WARP] = value;
@@ -99,16 +107,26 @@ __device__ inline double block_reduce(double value, double (&partial)[WARPS], Co
     return value;
 }
 
-__device__ inline double block_sum(double value, double (&partial)[WARPS]) {
+__device__ inline double block_sum(double value, Partial& partial) {
     return block_reduce(value, partial, [](double a, double b) { return a + b; });
 }
 
-__device__ inline double block_min(double value, double (&partial)[WARPS]) {
+__device__ inline double block_min(double value, Partial& partial) {
     return block_reduce(value, partial, [](double a, double b) { return fmin(a, b); });
 }
 
-__device__ inline double block_max(double value, double (&partial)[WARPS]) {
+__device__ inline double block_max(double value, Partial& partial) {
     return block_reduce(value, partial, [](double a, double b) { return fmax(a, b); });
+}
+
+// Writes the sum over the block of each of these.
+template <int TERMS>
+__device__ inline void write_sums(const double (&terms)[TERMS], double* out, Partial& partial) {
+#pragma unroll
+    for (int n = 0; n < TERMS; ++n) {
+        const double sum = block_sum(terms[n], partial);
+        if (threadIdx.x == 0) out[n] = sum;
+    }
 }
 
 // Blocks count in 32 bits, the only width that shared memory adds natively, and merge into 64.
@@ -125,3 +143,25 @@ __device__ inline void merge_tally(const unsigned* tally, int size, int64* total
     __syncthreads();
     for (int bin = threadIdx.x; bin < size; bin += THREADS) add_count(totals + bin, tally[bin]);
 }
+
+// A matrix whose first cells, as many as fit, are counted in shared memory.
+struct Tally {
+    unsigned* shared;
+    int size;
+    int64* totals;
+
+    __device__ Tally(unsigned* room, int capacity, int64* matrix, int cells)
+        : shared(room), size(min(capacity, cells)), totals(matrix) {
+        clear_tally(shared, size);
+    }
+
+    __device__ void add(int cell, unsigned amount) const {
+        if (cell < size) {
+            atomicAdd(shared + cell, amount);
+        } else {
+            add_count(totals + cell, amount);
+        }
+    }
+
+    __device__ void merge() const { merge_tally(shared, size, totals); }
+};

@@ -17,7 +17,7 @@ KERNEL histogram(const int* __restrict__ table, const short* __restrict__ quanti
 // share its TALLY_CELLS. With TALLY_CELLS 0, a matrix is too large and is counted where it lies.
 KERNEL count_pairs(const int* __restrict__ table, const short* __restrict__ quantized, int owned,
                    const int* __restrict__ offsets, int offset_count, int together, int levels,
-                   bool symmetric, int64* counts) {
+                   bool symmetric, int matrix_count, int64* counts) {
     __shared__ unsigned tally[TALLY_CELLS + 1];
     __shared__ int4 steps[MOST_TOGETHER];  // (dx, dy, dz, the stride that they make)
     const Volume volume(table);
@@ -28,7 +28,7 @@ KERNEL count_pairs(const int* __restrict__ table, const short* __restrict__ quan
     const Chunk chunk(block, min(owned, depth) * height * width);
     const short* voxels = quantized + volume.origin;
     const int cells = levels * levels;
-    int64* matrices = counts + ((int64)volume.number * offset_count + first_offset) * cells;
+    int64* matrices = counts + ((int64)volume.number * matrix_count + first_offset) * cells;
 
     if (threadIdx.x < taken) {
         const int* offset = offsets + 3 * (first_offset + threadIdx.x);

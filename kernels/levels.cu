@@ -9,7 +9,7 @@ __device__ inline double clipped(double value, double low, double high) {
 // Each block writes the five VALUE_STATS of its chunk.
 KERNEL value_stats(const int* __restrict__ table, const VOXEL* __restrict__ values,
                    const bool* __restrict__ mask, double* __restrict__ found) {
-    __shared__ double partial[WARPS];
+    __shared__ Partial partial;
     const Volume volume(table);
     const Chunk chunk(volume.block, volume.size());
     const REAL infinity = __int_as_float(0x7f800000);

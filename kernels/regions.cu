@@ -4,7 +4,7 @@
 // last, and the sum of them all.
 KERNEL mask_extents(const int* __restrict__ table, const bool* __restrict__ mask, int first_plane,
                     double* __restrict__ found) {
-    __shared__ double partial[WARPS];
+    __shared__ Partial partial;
     const Volume volume(table);
     const Chunk chunk(volume.block, volume.size());
     int starts[] = {NO_EXTENT, NO_EXTENT, NO_EXTENT}, stops[] = {0, 0, 0};
@@ -33,7 +33,7 @@ KERNEL mask_extents(const int* __restrict__ table, const bool* __restrict__ mask
 // Each block writes the sum of its chunk in each of `rows` arrays, which lie `length` apart.
 KERNEL segment_sums(const int* __restrict__ table, const double* __restrict__ terms, int rows,
                     int length, double* __restrict__ sums) {
-    __shared__ double partial[WARPS];
+    __shared__ Partial partial;
     const Volume volume(table);
     const Chunk chunk(volume.block, volume.size());
     for (int row = 0; row < rows; ++row) {

@@ -16,11 +16,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpuvoltex.backends.packed import Volumes, flat
-from gpuvoltex.backends.protocol import Backend, Bins, Bordered
+from gpuvoltex.backends.protocol import Backend, Bins, Directions
 from gpuvoltex.core.arrays import Array, to_host
 from gpuvoltex.core.bm3d_profiles import PROFILES
 from gpuvoltex.core.constants import LEVEL_SHIFT, OUTSIDE
-from gpuvoltex.core.directions import offsets_at
+from gpuvoltex.core.directions import DIRECTIONS, directions_in, offsets_at
 from gpuvoltex.core.pattern_bins import PatternBins
 from gpuvoltex.core.windows import SLIDING
 
@@ -119,45 +119,59 @@ def _cooccurrence(backend: Backend, levels: int) -> Results:
     return {**results, "histogram": backend.histogram(large, levels)}
 
 
-def _haralick(backend: Backend, dtype: str) -> Results:
+def _matrix_sums(backend: Backend, dtype: str) -> Results:
     """The first matrix is empty, and the second has one level. 131 levels outnumber a block."""
     results = {}
     for levels, mcc in (7, True), (37, True), (131, False):
         counts = _draw((3, levels, levels), 9) * (_draw((3, levels, levels), 3, seed=1) == 0)
         counts[:2], counts[1, 2, 2] = 0, 5
-        measures = backend.haralick(backend.asarray(counts, dtype), mcc, True)
-        results[f"measures of {levels} levels"] = measures[:, :-1]  # The last is only filling.
+        results[f"sums of {levels} levels"] = backend.matrix_sums(
+            backend.asarray(counts, dtype), mcc
+        )
     return results
 
 
-def _bordered(backend: Backend, levels: int) -> Bordered:
+def _few_levels(backend: Backend, levels: int) -> Volumes:
     """Few of the levels occur, so that runs and zones are long. The highest is among them."""
     steps = _draw((2, 6, 41, 67), 4)
-    return backend.bordered(
-        backend.asarray(np.array([OUTSIDE, 0, 1, levels - 1])[steps], np.int16), OUTSIDE
-    )
+    return backend.asarray(np.array([OUTSIDE, 0, 1, levels - 1])[steps], np.int16)
+
+
+def _run_sums(backend: Backend, quantized: Volumes, levels: int, directions: Directions) -> Array:
+    histogram = to_host(backend.histogram(quantized, levels))
+    return backend.glrlm_sums(backend.bordered(quantized, OUTSIDE), histogram, directions, True)
 
 
 def _runs(backend: Backend) -> Results:
-    unequal = backend.bordered(_unequal(backend, 2, np.int16), OUTSIDE)
     return {
-        "counts": backend.runs(_bordered(backend, 1024), 1024),
-        "counts of unequal shapes": backend.runs(unequal, 2),
+        "sums": _run_sums(backend, _few_levels(backend, 1024), 1024, DIRECTIONS[::4]),
+        "sums of unequal shapes": _run_sums(backend, _unequal(backend, 2, np.int16), 2, DIRECTIONS),
     }
 
 
+def _neighbourhood_sums(backend: Backend, quantized: Volumes, levels: int, planes: Any) -> Array:
+    bordered = backend.bordered(quantized, OUTSIDE)
+    return np.hstack(backend.neighbourhood_sums(bordered, levels, directions_in(planes)))
+
+
 def _neighbourhoods(backend: Backend) -> Results:
-    return {"counts": backend.neighbourhoods(_bordered(backend, 200), 200)}
+    return {"sums": _neighbourhood_sums(backend, _few_levels(backend, 200), 200, range(3))}
+
+
+def _emphases(backend: Backend) -> Results:
+    """131 levels outnumber a block."""
+    return {"sums": _neighbourhood_sums(backend, _unequal(backend, 131, np.int16), 131, [0])}
 
 
 def _zones(backend: Backend) -> Results:
     shape = 2, 7, 11, 19
-    depths = backend.depths(backend.bordered(backend.asarray(_draw(shape, 40, seed=1) > 0), 0))
-    levels = np.where(_draw(shape, 40, seed=1) > 0, _draw(shape, 8), OUTSIDE)
-    zones = backend.zones(backend.bordered(backend.asarray(levels, np.int16), OUTSIDE), 8, depths)
-    return {
-        "zones": np.array(sorted(zip(*(to_host(part).tolist() for part in zones), strict=True)))
-    }
+    inside = _draw(shape, 40, seed=1) > 0
+    levels = backend.asarray(np.where(inside, _draw(shape, 8), OUTSIDE), np.int16)
+    quantized, mask = (
+        backend.bordered(levels, OUTSIDE),
+        backend.bordered(backend.asarray(inside), 0),
+    )
+    return {"sums": backend.zone_sums(quantized, 8, DIRECTIONS, mask)}
 
 
 def _windows(backend: Backend, levels: int) -> Results:
@@ -226,8 +240,12 @@ CASES = {
     **{f"gather-uint{n}": Case(partial(_gather, dtype=f"uint{n}")) for n in (8, 16, 32, 64)},
     "cooccurrence-shared": Case(partial(_cooccurrence, levels=32)),
     "cooccurrence-global": Case(partial(_cooccurrence, levels=100)),
-    **{f"haralick-{name}": Case(partial(_haralick, dtype=name)) for name in ("int64", "float64")},
+    **{
+        f"matrix_sums-{name}": Case(partial(_matrix_sums, dtype=name))
+        for name in ("int64", "float64")
+    },
     "regions": Case(_regions),
+    "emphases": Case(_emphases),
     "runs": Case(_runs),
     "neighbourhoods": Case(_neighbourhoods),
     "zones": Case(_zones),

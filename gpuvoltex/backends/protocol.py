@@ -23,6 +23,10 @@ from gpuvoltex.core.pattern_bins import PatternBins
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 PerVolume = NDArray[np.float64]
+Sums = NDArray[np.float64]
+"""On the host, with one of the tuples of `core/sums.py` along the last axis."""
+Directions = tuple[Offset, ...]
+"""Some or all of the 13."""
 Bordered = Any
 """A batch as `Kernels.bordered` lays it out, which only that backend reads."""
 
@@ -148,8 +152,8 @@ class Kernels(Protocol):
     def mask_extents(self, mask: Volumes, first_plane: int = 0) -> NDArray[np.int64]:
         """(n, 3, 3) on the host: along each axis, the start, stop and sum of the mask's indices."""
 
-    def segment_sums(self, terms: Array, edges: NDArray[np.int64]) -> NDArray[np.float64]:
-        """(k, n) on the host: the sums of float64 (k, length) between n + 1 rising edges."""
+    def segment_sums(self, terms: Iterable[Array], edges: NDArray[np.int64]) -> NDArray[np.float64]:
+        """(k, n) on the host: the sums of k flat float64 arrays between n + 1 rising edges."""
 
     def weighted_sums(
         self,
@@ -195,30 +199,38 @@ class Kernels(Protocol):
         No offset is lexicographically below (0, 0, 0), so slabs need a halo on one side only.
         """
 
-    def haralick(self, counts: Array, mcc: bool, marginals: bool) -> Array:
-        """float64 (m, 14) from (m, L, L) int64 or float64; NaN if empty, or for `mcc` left out.
+    def matrix_sums(self, counts: Array, mcc: bool) -> Array:
+        """float64 (m, `MatrixSums`) of (m, L, L) int64 or float64; the last only with `mcc`."""
 
-        `marginals` adds 3 L columns: the largest share, those of each |i - j|, and of each i + j.
+    def glcm_sums(
+        self, quantized: Bordered, tops: NDArray[np.int64], directions: Directions, each: bool
+    ) -> Sums:
+        """(n, directions + 1, `MatrixSums`) of the symmetric matrices, and last of their merger.
+
+        `tops` is each volume's number of levels. Without `each`, only the merger's are of use.
         """
 
-    def runs(self, quantized: Bordered, levels: int) -> Array:
-        """int64 (n, 13, levels, the longest side): the runs of each length, from 1.
+    def glrlm_sums(
+        self, quantized: Bordered, histogram: NDArray[np.int64], directions: Directions, each: bool
+    ) -> Sums:
+        """(n, directions + 1, `EmphasisSums`) of the run lengths, likewise."""
 
-        Those of one voxel are not counted, as they follow from the histogram.
+    def zone_sums(
+        self, quantized: Bordered, levels: int, directions: Directions, mask: Bordered | None
+    ) -> Sums:
+        """(n, 2, `EmphasisSums`) of the zones by size and, if `mask` is given, by distance.
+
+        Zones connect along the directions. A zone's distance is the fewest steps, along those of
+        them that cross a face, from any of its voxels to a 0 of the mask.
         """
 
-    def neighbourhoods(self, quantized: Bordered, levels: int) -> Array:
-        """int64 (n, levels, 2, 27), over the 26 neighbours that are in the region.
+    def neighbourhood_sums(
+        self, quantized: Bordered, levels: int, directions: Directions
+    ) -> tuple[Sums, Sums]:
+        """(n, `EmphasisSums`) of the dependence counts, and (n, `ToneSums`).
 
-        First, how many voxels have k neighbours of their own level. Second, of the voxels that
-        have k neighbours, the sum of |k level - their levels' sum|; for k = 0, how many there are.
+        A voxel's neighbours are one step along each direction, and one step back.
         """
-
-    def depths(self, morphological_mask: Bordered) -> Any:
-        """From int16 0 and 1, the steps through faces to the nearest 0, in the same layout."""
-
-    def zones(self, quantized: Bordered, levels: int, depths: Any) -> tuple[Array, Array, Array]:
-        """Of each 26-connected zone, in int32: volume * levels + level, size, and least depth."""
 
     def window_sums(
         self, quantized: Array, levels: int, planes: slice, radius: int, measures: tuple[int, ...]

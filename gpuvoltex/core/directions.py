@@ -28,6 +28,11 @@ def directions_in(planes: Sequence[int]) -> tuple[Offset, ...]:
     return tuple(step for step in DIRECTIONS if any(step[axis] == 0 for axis in planes))
 
 
+def face_steps(directions: Sequence[Offset]) -> tuple[Offset, ...]:
+    """Those of the directions that go along an axis."""
+    return tuple(step for step in directions if sum(map(abs, step)) == 1)
+
+
 def opposite(offset: Offset) -> Offset:
     return -offset[0], -offset[1], -offset[2]
 
@@ -38,17 +43,17 @@ def fits(offset: Offset, shape: Sequence[int]) -> bool:
 
 
 @cache
-def zone_links() -> NDArray[np.uint16]:
-    """For each set of a voxel's 13 earlier neighbours, one from each group of them that touch.
+def zone_links(directions: tuple[Offset, ...]) -> NDArray[np.uint16]:
+    """For each set of a voxel's earlier neighbours, one from each group of them that touch.
 
-    Bit k is the neighbour one `DIRECTIONS[k]` back. Those that touch are in one zone already,
+    Bit k is the neighbour one `directions[k]` back. Those that touch are in one zone already,
     so a voxel that joins these few joins them all.
     """
-    steps, bits = np.array(DIRECTIONS), 1 << np.arange(len(DIRECTIONS))
-    sets = np.arange(2 ** len(DIRECTIONS))
-    beside = np.zeros_like(sets)
+    steps, bits = np.array(directions), 1 << np.arange(len(directions))
+    sets = np.arange(2 ** len(directions))
+    beside, touching = np.zeros_like(sets), {(0, 0, 0), *directions, *map(opposite, directions)}
     for bit, step in zip(bits, steps, strict=True):
-        beside[sets & bit != 0] |= bits @ (abs(steps - step).max(axis=1) <= 1)
+        beside[sets & bit != 0] |= bits @ [tuple(other - step) in touching for other in steps]
     links, reached = np.zeros_like(sets), np.zeros_like(sets)
     for bit in bits:
         links |= sets & bit & ~reached

@@ -12,15 +12,16 @@ from gpuvoltex.core.cautions import listed
 from gpuvoltex.core.constants import HARALICK
 from gpuvoltex.core.directions import Offset, offsets_at
 from gpuvoltex.core.stencils import GRADIENT_REACH
+from gpuvoltex.core.sums import MatrixSums
 from gpuvoltex.features.batch import Batch
 from gpuvoltex.features.family import Family
 from gpuvoltex.features.gradients import count_gradient_pairs
+from gpuvoltex.features.haralick import haralick_measures, measures_of, sums_of
 from gpuvoltex.features.levels import Binning
 from gpuvoltex.features.matrices import (
     Floats,
     aggregate_directions,
     count_pairs,
-    measures_of,
     within_memory,
 )
 
@@ -72,7 +73,7 @@ class IntensityMatrices(Family):
         quantized = partial(batch.quantized, bins=bins)
         counts = count_pairs(batch, quantized, bins.top + 1, self.pairing.offsets)
         features = aggregate_directions(
-            measures_of(batch.backend, counts, mcc=True), len(self.pairing.distances)
+            measures_of(batch.backend, counts), len(self.pairing.distances)
         )
         return features[:, :, : len(self.statistics)].reshape(len(batch), -1)
 
@@ -99,11 +100,9 @@ class GradientMatrices(Family):
 
     def _compute(self, batch: Batch) -> Floats:
         matrices = count_gradient_pairs(batch, self.levels, self.pairing.offsets)
-        on_backend = [measures_of(batch.backend, counts, mcc=False) for counts in matrices]
-        magnitude, azimuth, elevation = (
-            dict(zip(HARALICK, np.moveaxis(to_host(measures), -1, 0), strict=True))
-            for measures in on_backend
-        )
+        sums = [sums_of(batch.backend, counts, mcc=False) for counts in matrices]
+        found = haralick_measures(MatrixSums(*np.moveaxis(np.array([*map(to_host, sums)]), -1, 0)))
+        magnitude, azimuth, elevation = ({name: found[name][n] for name in found} for n in range(3))
         # The matrix is symmetric, so the mean level is half of the sum average.
         strong_edges = magnitude["variance"] + (magnitude["sum_average"] / 2) ** 2
         groups = (

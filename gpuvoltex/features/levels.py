@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from gpuvoltex.backends.packed import Volumes
 from gpuvoltex.backends.protocol import Bins, PerVolume
 from gpuvoltex.core.arrays import to_host
 from gpuvoltex.core.checks import real_number, whole_number
@@ -77,6 +78,9 @@ def histograms(batch: Batch, binning: Binning) -> Iterator[NDArray[np.int64]]:
 
     The first eighth, in the middle, settles most questions.
     """
+    if (binning, None) in batch._histograms:
+        yield batch._histograms[binning, None]
+        return
     backend, (first, stop) = batch.backend, (batch.roi_box[0].start, batch.roi_box[0].stop)
     middle, reach = (first + stop) // 2, (stop - first) // 16
     low, high = middle - reach, middle + reach + 1
@@ -93,6 +97,14 @@ def histograms(batch: Batch, binning: Binning) -> Iterator[NDArray[np.int64]]:
             bins, slabs = binning.bins(batch), batch.slabs(span=slice(*span), effort=LIGHT)
             batch._histograms[binning, span] = summed(backend.map(histogram, slabs))
         yield (counts := counts + batch._histograms[binning, span])
+
+
+def whole_histogram(batch: Batch, binning: Binning, quantized: Volumes) -> NDArray[np.int64]:
+    """The counts of each level in all the planes, which `histograms` then need not take again."""
+    if (binning, None) not in batch._histograms:
+        levels = int(binning.counts(batch).max())
+        batch._histograms[binning, None] = to_host(batch.backend.histogram(quantized, levels))
+    return batch._histograms[binning, None]
 
 
 def one_bin_dominates(batch: Batch, binning: Binning) -> NDArray[np.bool_]:

@@ -16,7 +16,8 @@ from gpuvoltex.core.paging import spool_several
 from gpuvoltex.core.progress import tracked
 from gpuvoltex.core.slabs import grown, relative, split
 from gpuvoltex.core.windows import SLIDING
-from gpuvoltex.features.matrices import aggregate_directions, measures_of
+from gpuvoltex.features.haralick import measures_of
+from gpuvoltex.features.matrices import aggregate_directions
 from gpuvoltex.features.operands import Operands, Piece
 from gpuvoltex.features.quantizer import Quantizer
 from gpuvoltex.regions.stack import Stack
@@ -157,7 +158,7 @@ def _maximal_correlations(
         known = cubes != OUTSIDE
         packed = (ranks.take(rows + cubes * known) * known - 1).astype(np.int16)
         counts = backend.cooccurrence(packed, int(ranks.max()), DIRECTIONS, window[0], True)
-        found[some] = aggregate_directions(measures_of(backend, counts, mcc=True), 1)[:, 0, 0, -1]
+        found[some] = aggregate_directions(measures_of(backend, counts), 1)[:, 0, 0, -1]
     result = np.full(inside.shape, np.nan, np.float32)
     result[inside] = found
     return backend.asarray(result)

@@ -8,8 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gpuvoltex.backends.protocol import Backend
-from gpuvoltex.core.arrays import Array, to_host
+from gpuvoltex.core.arrays import Array
 from gpuvoltex.core.directions import Offset
 from gpuvoltex.core.slabs import grown, split
 from gpuvoltex.features.batch import Batch
@@ -51,24 +50,12 @@ def within_memory(batch: Batch, cells: int) -> Iterator[Batch]:
     return iter([batch]) if len(parts) == 1 else map(batch.only, parts)
 
 
-def measures_of(backend: Backend, counts: Array, mcc: bool, marginals: bool = False) -> Array:
-    """`Backend.haralick` of (..., levels, levels)."""
-    matrices = counts.reshape(-1, *counts.shape[-2:])
-    n_workers = backend.n_workers() if matrices.size >= 2**17 else 1
-    parts = split(slice(0, len(matrices)), backend.slab_voxels // matrices[0].size, n_workers)
-    measures = list(
-        backend.map(lambda part: backend.haralick(matrices[part], mcc, marginals), parts)
-    )
-    joined = measures[0] if len(measures) == 1 else backend.xp.concatenate(measures)
-    return joined.reshape(*counts.shape[:-2], -1)
-
-
-def aggregate_directions(measures: Array, distances: int) -> Floats:
-    """From (n, offsets, measures) to (n, distances, mean and std, measures), on the host.
+def aggregate_directions(measures: Floats, distances: int) -> Floats:
+    """From (n, offsets, measures) to (n, distances, mean and std, measures).
 
     Directions with no pair, whose first measure is NaN, are left out.
     """
-    by_distance = to_host(measures).reshape(len(measures), distances, -1, measures.shape[-1])
+    by_distance = measures.reshape(len(measures), distances, -1, measures.shape[-1])
     paired = ~np.isnan(by_distance[..., :1])
     with np.errstate(invalid="ignore"):
         mean = np.where(paired, by_distance, 0).sum(axis=2) / paired.sum(axis=2)

@@ -83,7 +83,7 @@ def _means_and_deviations(stack: Stack) -> tuple[PerVolume, PerVolume]:
             values, inside = stack.values_in(planes), flat(stack.mask_in(planes))
             with np.errstate(invalid="ignore", over="ignore"):
                 terms = backend.xp.where(inside, term(as_float64(flat(values))), 0.0)
-                return backend.segment_sums(terms[None], starts_of(values))[0]
+                return backend.segment_sums([terms], starts_of(values))[0]
 
         return sum(backend.map(part, stack.slabs(effort=LIGHT))) / voxels
 

@@ -15,10 +15,13 @@ PROGRAMS = {
     "probe": programs.probe(),
     **{f"levels-{name}": programs.levels(np.dtype(name)) for name in launch.C_TYPES},
     **{f"cooccurrence-{shared}": programs.cooccurrence(shared) for shared in (False, True)},
-    **{f"haralick-{name}": programs.haralick(np.dtype(name)) for name in ("int64", "float64")},
+    **{
+        f"matrix_sums-{name}": programs.matrix_sums(np.dtype(name)) for name in ("int64", "float64")
+    },
     **{f"codes-{name}": programs.codes(np.dtype(name)) for name in launch.C_TYPES},
     **{f"gather-{n}": programs.gather(np.dtype(f"uint{n}")) for n in (8, 16, 32, 64)},
     "regions": programs.regions(),
+    "emphases": programs.emphases(),
     "runs": programs.runs(),
     "neighbourhoods": programs.neighbourhoods(),
     "zones": programs.zones(),

@@ -12,7 +12,7 @@ import numpy as np
 from gpuvoltex.backends.cuda import gathering, ibsi, primitives, regions
 from gpuvoltex.backends.packed import Layout, Volumes
 from gpuvoltex.backends.protocol import Item, Result
-from gpuvoltex.backends.sizes import BYTES_PER_VOXEL, FEWEST_VOXELS, Sized
+from gpuvoltex.backends.sizes import BYTES_PER_VOXEL, FEWEST_VOXELS
 from gpuvoltex.core.arrays import Array, on_device, to_host, working_dtype
 from gpuvoltex.core.denormals import as_float64
 from gpuvoltex.core.devices import device_of
@@ -26,7 +26,7 @@ _HOST_BYTES_PER_VOXEL = 32
 
 
 @dataclass(frozen=True)
-class CudaBackend(Sized):
+class CudaBackend(ibsi.IbsiKernels):
     device: int
 
     name: ClassVar[str] = "cuda"
@@ -94,11 +94,7 @@ class CudaBackend(Sized):
     rescale = staticmethod(primitives.rescale)
     histogram = staticmethod(primitives.histogram)
     cooccurrence = staticmethod(primitives.cooccurrence)
-    haralick = staticmethod(primitives.haralick)
-    runs = staticmethod(ibsi.runs)
-    neighbourhoods = staticmethod(ibsi.neighbourhoods)
-    depths = staticmethod(ibsi.depths)
-    zones = staticmethod(ibsi.zones)
+    matrix_sums = staticmethod(primitives.matrix_sums)
     window_sums = staticmethod(primitives.window_sums)
     gradient = staticmethod(primitives.gradient)
     denoise = staticmethod(primitives.denoise)

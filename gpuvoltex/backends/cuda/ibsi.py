@@ -1,62 +1,157 @@
-"""The launch code of the primitives on bordered volumes: runs, neighbourhoods and zones."""
+"""The launch code of IBSI's matrices, which are counted and summed on the device."""
 
 import math
+from collections.abc import Callable
+from functools import partial
+from typing import Any
 
 import cupy
 import numpy as np
+from numpy.typing import NDArray
 
-from gpuvoltex.backends.cuda import programs
+from gpuvoltex.backends.cuda import primitives, programs
 from gpuvoltex.backends.cuda.launch import VolumeTable, chunked, chunks_of, constant, pieces
 from gpuvoltex.backends.packed import Volumes, flat, layout_of
+from gpuvoltex.backends.protocol import Directions, Sums
+from gpuvoltex.backends.sizes import Sized
 from gpuvoltex.core.arrays import Array
 from gpuvoltex.core.constants import NEIGHBOUR_COUNTS
-from gpuvoltex.core.directions import DIRECTIONS, zone_links
+from gpuvoltex.core.directions import face_steps, zone_links
+from gpuvoltex.core.slabs import split
+from gpuvoltex.core.sums import EMPHASIS_SUMS, TONE_SUMS
 
 
-def runs(quantized: Volumes, levels: int) -> Array:
-    layout, longest = layout_of(quantized), max(quantized.shape[1:]) - 2
-    counts = cupy.zeros((len(quantized), len(DIRECTIONS), levels, longest), np.int64)
-    table = VolumeTable.of(layout, chunks_of(layout.sizes) * len(DIRECTIONS))
-    programs.runs().launch_over("count_runs", table, quantized, levels, longest, counts)
-    return counts
+class IbsiKernels(Sized):
+    def _in_parts(self, volumes: Volumes, cells: int, sums_of: Callable[[slice], Array]) -> Sums:
+        """Take so few volumes at a time that their matrices, of `cells` each, fit in a slab."""
+        parts = split(slice(0, len(volumes)), self.slab_voxels // cells)
+        return np.concatenate([sums.get() for sums in list(map(sums_of, parts))])
+
+    def glcm_sums(
+        self, quantized: Volumes, tops: NDArray[np.int64], directions: Directions, each: bool
+    ) -> Sums:
+        levels, matrices = int(tops.max()), len(directions) + 1
+
+        def sums_of(some: slice) -> Array:
+            part = quantized[some]
+            counts = primitives.cooccurrence(part, levels, directions, part.shape[1], True, spare=1)
+            _merge_directions(counts)
+            own_tops = cupy.asarray(tops[some].repeat(matrices).astype(np.int32))
+            sums = primitives.matrix_sums(counts.reshape(-1, levels, levels), False, own_tops)
+            return sums.reshape(len(part), matrices, -1)
+
+        return self._in_parts(quantized, matrices * levels**2, sums_of)
+
+    def glrlm_sums(
+        self, quantized: Volumes, histogram: NDArray[np.int64], directions: Directions, each: bool
+    ) -> Sums:
+        shape = len(directions) + 1, max(quantized.shape[1:]) - 2, histogram.shape[1]
+
+        def sums_of(some: slice) -> Array:
+            part = quantized[some]
+            layout, counts = layout_of(part), cupy.zeros((len(part), *shape), np.int64)
+            table = VolumeTable.of(layout, chunks_of(layout.sizes) * len(directions))
+            programs.runs().launch_over(
+                "count_runs", table, part, *_steps(directions), shape[2], shape[1], counts
+            )
+            _merge_directions(counts)
+            return _emphasised(counts)
+
+        return self._in_parts(quantized, math.prod(shape), sums_of)
+
+    def neighbourhood_sums(
+        self, quantized: Volumes, levels: int, directions: Directions
+    ) -> tuple[Sums, Sums]:
+        shape = 2, NEIGHBOUR_COUNTS, levels
+
+        def sums_of(some: slice) -> Array:
+            part = quantized[some]
+            counts = cupy.zeros((len(part), *shape), np.int64)
+            programs.neighbourhoods().launch_over(
+                "count_neighbourhoods", chunked(part), part, *_steps(directions), levels, counts
+            )
+            tones = cupy.empty((len(part), TONE_SUMS), np.float64)
+            programs.emphases().launch("sum_tones", len(part), counts, levels, tones)
+            return cupy.concatenate([_emphasised(counts)[:, 0], tones], axis=1)
+
+        sums = self._in_parts(quantized, math.prod(shape), sums_of)
+        return sums[:, :EMPHASIS_SUMS], sums[:, EMPHASIS_SUMS:]
+
+    def zone_sums(
+        self, quantized: Volumes, levels: int, directions: Directions, mask: Volumes | None
+    ) -> Sums:
+        # Zones of different sizes cannot be many, and nor can depths.
+        rows = math.isqrt(2 * int(layout_of(quantized).sizes.max())) + 1
+
+        def sums_of(some: slice) -> Array:
+            depths = None if mask is None else _depths(mask[some], directions)
+            return _zone_sums(quantized[some], levels, rows, directions, depths)
+
+        return self._in_parts(quantized, 2 * rows * levels, sums_of)
 
 
-def neighbourhoods(quantized: Volumes, levels: int) -> Array:
-    counts = cupy.zeros((len(quantized), levels, 2, NEIGHBOUR_COUNTS), np.int64)
-    programs.neighbourhoods().launch_over(
-        "count_neighbourhoods", chunked(quantized), quantized, levels, counts
-    )
-    return counts
+def _steps(directions: Directions) -> tuple[Array, int]:
+    return constant(_as_int32, directions), len(directions)
 
 
-def depths(morphological_mask: Volumes) -> Array:
-    layout, program = layout_of(morphological_mask), programs.zones()
-    found = flat(morphological_mask).copy()
-    for axis in (2, 1, 0):
-        blocks = pieces(layout.sizes // layout.shapes[:, axis], program.threads)
-        program.launch_over("spread_depths", VolumeTable.of(layout, blocks), axis, found)
-    return found
+_as_int32: Callable[..., NDArray[Any]] = partial(np.array, dtype=np.int32)
 
 
-def zones(quantized: Volumes, levels: int, depths: Array | None) -> tuple[Array, Array, Array]:
-    """Waits for the device after each round of joining, of which there are a handful."""
-    program, table, size = programs.zones(), chunked(quantized), quantized.size
+def _merge_directions(counts: Array) -> None:
+    counts[:, :-1].sum(axis=1, out=counts[:, -1])
+
+
+def _emphasised(counts: Array, sizes: Array | None = None) -> Array:
+    """`EmphasisSums` of (..., sizes, levels)."""
+    *leading, rows, levels = counts.shape
+    sums = cupy.empty((*leading, EMPHASIS_SUMS), np.float64)
+    programs.emphases().launch("emphasise", math.prod(leading), counts, rows, levels, sizes, sums)
+    return sums
+
+
+def _depths(mask: Volumes, directions: Directions) -> Array:
+    layout, program = layout_of(mask), programs.zones()
+    depths = flat(mask).copy()
+    for number, step in enumerate(face_steps(directions)):
+        axis = step.index(1)
+        table = VolumeTable.of(
+            layout, pieces(layout.sizes // layout.shapes[:, axis], program.threads)
+        )
+        program.launch_over("spread_depths", table, axis, number == 0, depths)
+    return depths
+
+
+def _roots(quantized: Volumes, table: VolumeTable, directions: Directions) -> Array:
+    """Each voxel's zone. Waits for the device after each round, of which there are a handful."""
+    program, size = programs.zones(), quantized.size
     jumps = math.ceil(math.log(layout_of(quantized).sizes.max(), programs.ZONE_JUMP))
     roots, parents = cupy.arange(size, dtype=np.int32), cupy.arange(size, dtype=np.int32)
+    links = *_steps(directions), constant(zone_links, directions)
     while True:
         unsettled = cupy.zeros(1, np.int32)
-        links = constant(zone_links)
-        program.launch_over("join_zones", table, quantized, links, roots, parents, unsettled)
+        program.launch_over("join_zones", table, quantized, *links, roots, parents, unsettled)
         if not unsettled.get()[0]:
-            break
+            return roots
         for _ in range(jumps):
             program.launch("find_roots", pieces(size, program.threads), parents, size, roots)
             parents, roots = roots, parents
         roots[...] = parents
-    sizes, least, rows = cupy.zeros(size, np.int32), parents, cupy.empty(size, np.int32)
-    least[...] = size
+
+
+def _zone_sums(
+    quantized: Volumes, levels: int, rows: int, directions: Directions, depths: Array | None
+) -> Array:
+    program, table, volumes = programs.zones(), chunked(quantized), len(quantized)
+    roots = _roots(quantized, table, directions)
+    sizes, shallowness = cupy.zeros((2, quantized.size), np.int32)
+    program.launch_over("measure_zones", table, quantized, roots, depths, sizes, shallowness)
+    ranks = roots
+    ranks.fill(0)
+    program.launch_over("mark_sizes", table, sizes, ranks)
+    ranks = ranks.cumsum(dtype=np.int32)
+    counts = cupy.zeros((volumes, 2, rows, levels), np.int64)
+    extents = cupy.zeros((volumes, 2, rows), np.int32)
     program.launch_over(
-        "measure_zones", table, quantized, roots, depths, levels, sizes, least, rows
+        "count_zones", table, quantized, sizes, shallowness, ranks, rows, levels, counts, extents
     )
-    firsts = cupy.flatnonzero(sizes)
-    return rows.take(firsts), sizes.take(firsts), least.take(firsts)
+    return _emphasised(counts, extents)

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from gpuvoltex.backends.cuda import self_test, sources
 from gpuvoltex.backends.packed import Layout, Packed, Volumes, layout_of, offsets_of
-from gpuvoltex.core import bm3d_profiles, constants, directions, pattern_bins, stencils
+from gpuvoltex.core import bm3d_profiles, constants, directions, pattern_bins, stencils, sums
 from gpuvoltex.core.arrays import Array
 
 OPTIONS = ("--std=c++17",)
@@ -42,6 +42,7 @@ _SHARED_CONSTANTS = {
     "FAR": np.float32(bm3d_profiles.FAR),
     **_named(constants, "OUTSIDE MAX_LEVELS LANCZOS_FIRST_CHECK LANCZOS_TOLERANCE"),
     **_named(constants, "LANCZOS_EXHAUSTED LANCZOS_SEED NEIGHBOUR_COUNTS WINDOW_UNIT"),
+    **_named(sums, "MATRIX_SUMS EMPHASIS_SUMS TONE_SUMS"),
     "DIRECTIONS": len(directions.DIRECTIONS),
     **_named(pattern_bins, "PART_BITS ROTATIONS MAX_PATTERN_BINS"),
     **_named(stencils, "SOBEL_CORNER SOBEL_EDGE SOBEL_CENTRE RING_SAMPLES NON_UNIFORM"),

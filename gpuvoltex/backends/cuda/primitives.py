@@ -21,11 +21,12 @@ from gpuvoltex.core.bm3d_profiles import (
     Profile,
     padded_side,
 )
-from gpuvoltex.core.constants import HARALICK, LANCZOS_FIRST_CHECK
+from gpuvoltex.core.constants import LANCZOS_FIRST_CHECK
 from gpuvoltex.core.directions import DIRECTIONS, Offset, fits
 from gpuvoltex.core.pattern_bins import PatternBins, rotation_table
 from gpuvoltex.core.slabs import grown
 from gpuvoltex.core.stencils import ELBP_BINS, ring_steps, ring_weights
+from gpuvoltex.core.sums import MATRIX_SUMS
 
 _MOST_SPILLED_COUNTERS = 2**30
 
@@ -72,8 +73,14 @@ def histogram(quantized: Volumes, levels: int) -> Array:
 
 
 def cooccurrence(
-    quantized: Volumes, levels: int, offsets: tuple[Offset, ...], owned: int, symmetric: bool
+    quantized: Volumes,
+    levels: int,
+    offsets: tuple[Offset, ...],
+    owned: int,
+    symmetric: bool,
+    spare: int = 0,
 ) -> Array:
+    """Each volume also gets so many `spare` matrices of zeros."""
     layout, shape = layout_of(quantized), quantized.shape[1:]
     # An offset with no pair becomes one just past the last plane, which fits 32 bits.
     steps = [offset if fits(offset, shape) else (shape[0], 0, 0) for offset in offsets]
@@ -82,7 +89,7 @@ def cooccurrence(
     together = pieces(len(offsets), rounds)
     depth, height, width = layout.shapes.T
     blocks = chunks_of(depth.clip(max=owned) * height * width) * pieces(len(offsets), together)
-    counts = cupy.zeros((len(quantized), len(offsets), levels, levels), np.int64)
+    counts = cupy.zeros((len(quantized), len(offsets) + spare, levels, levels), np.int64)
     pairing = cupy.asarray(np.array(steps, np.int32)), len(offsets), together
     programs.cooccurrence(capacity > 0).launch_over(
         "count_pairs",
@@ -92,20 +99,21 @@ def cooccurrence(
         *pairing,
         levels,
         symmetric,
+        counts.shape[1],
         counts,
     )
     return counts
 
 
-def haralick(counts: Array, mcc: bool, marginals: bool) -> Array:
+def matrix_sums(counts: Array, mcc: bool, tops: Array | None = None) -> Array:
     matrices, levels, _ = counts.shape
     lanczos = 4 * levels + 2 * (4 * levels + LANCZOS_FIRST_CHECK)
     work = cupy.empty((matrices, 5 * levels + mcc * lanczos), np.float64)
-    width = len(HARALICK) + marginals * 3 * levels
-    measures = cupy.empty((matrices, width), np.float64)
-    program = programs.haralick(counts.dtype)
-    program.launch("haralick", matrices, counts, levels, mcc, work, work.shape[1], measures, width)
-    return measures
+    sums = cupy.empty((matrices, MATRIX_SUMS), np.float64)
+    programs.matrix_sums(counts.dtype).launch(
+        "matrix_sums", matrices, counts, levels, tops, mcc, work, work.shape[1], sums
+    )
+    return sums
 
 
 def window_sums(

@@ -49,8 +49,13 @@ def cooccurrence(shared: bool) -> Program:
 
 
 @cache
-def haralick(dtype: np.dtype[Any]) -> Program:
-    return Program("haralick.cu", f"haralick-{dtype}", 128, COUNT=C_TYPES[dtype.name])
+def matrix_sums(dtype: np.dtype[Any]) -> Program:
+    return Program("matrix_sums.cu", f"matrix_sums-{dtype}", 128, COUNT=C_TYPES[dtype.name])
+
+
+@cache
+def emphases() -> Program:
+    return Program("emphases.cu", "emphases", 128)
 
 
 @cache

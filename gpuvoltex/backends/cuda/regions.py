@@ -1,5 +1,7 @@
 """The launch code of what preprocessing needs."""
 
+from collections.abc import Iterable
+
 import cupy
 import numpy as np
 from numpy.typing import NDArray
@@ -20,11 +22,12 @@ def mask_extents(mask: Volumes, first_plane: int = 0) -> Integers:
     return merge_extents(found.get().astype(np.int64), table.first_blocks[:-1])
 
 
-def segment_sums(terms: Array, edges: Integers) -> NDArray[np.float64]:
+def segment_sums(terms: Iterable[Array], edges: Integers) -> NDArray[np.float64]:
+    rows = cupy.stack(list(terms))
     layout = Layout.of_segments(np.diff(edges))
     table = VolumeTable.of(layout, chunks_of(layout.sizes))
-    sums = cupy.empty((table.blocks, len(terms)), np.float64)
-    programs.regions().launch_over("segment_sums", table, terms, *terms.shape, sums)
+    sums = cupy.empty((table.blocks, len(rows)), np.float64)
+    programs.regions().launch_over("segment_sums", table, rows, *rows.shape, sums)
     return np.add.reduceat(sums.get().T.copy(), table.first_blocks[:-1], axis=1)
 
 

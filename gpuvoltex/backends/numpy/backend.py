@@ -7,12 +7,17 @@ from typing import Any, ClassVar
 import numpy as np
 
 from gpuvoltex.backends.numpy import (
+    bordered,
     by_shape,
     codes,
-    haralick,
     levels,
+    matrix_sums,
+    neighbourhoods,
     regions,
+    runs,
+    unordered_pairs,
     windows,
+    zones,
 )
 from gpuvoltex.backends.protocol import Item, Result
 from gpuvoltex.backends.sizes import BYTES_PER_VOXEL, Sized
@@ -63,7 +68,7 @@ class NumpyBackend(Sized):
     cut = staticmethod(by_shape.cut)
     planes = staticmethod(by_shape.planes)
     per_voxel = staticmethod(by_shape.per_voxel)
-    bordered = staticmethod(by_shape.bordered)
+    bordered = staticmethod(bordered.bordered)
     sorted_regions = staticmethod(by_shape.sorted_regions)
     mask_extents = staticmethod(regions.mask_extents)
     segment_sums = staticmethod(regions.segment_sums)
@@ -73,11 +78,11 @@ class NumpyBackend(Sized):
     rescale = staticmethod(levels.rescale)
     histogram = staticmethod(levels.histogram)
     cooccurrence = staticmethod(by_shape.count_pairs)
-    haralick = staticmethod(haralick.measure)
-    runs = staticmethod(by_shape.count_runs)
-    neighbourhoods = staticmethod(by_shape.count_neighbourhoods)
-    depths = staticmethod(by_shape.depths)
-    zones = staticmethod(by_shape.find_zones)
+    matrix_sums = staticmethod(matrix_sums.matrix_sums)
+    glcm_sums = staticmethod(unordered_pairs.glcm_sums)
+    glrlm_sums = staticmethod(runs.glrlm_sums)
+    zone_sums = staticmethod(zones.zone_sums)
+    neighbourhood_sums = staticmethod(neighbourhoods.neighbourhood_sums)
     window_sums = staticmethod(windows.window_sums)
     gradient = staticmethod(by_shape.gradient)
     denoise = staticmethod(by_shape.denoise)

@@ -10,24 +10,19 @@ from gpuvoltex.backends.numpy import (
     bm3d,
     codes,
     cooccurrence,
-    neighbourhoods,
     patterns,
-    runs,
-    zones,
 )
-from gpuvoltex.backends.numpy.bordered import Bordered
 from gpuvoltex.backends.numpy.gradient import gradient as gradient_of_one_shape
 from gpuvoltex.backends.packed import Layout, Packed, Volumes, by_shape, flat, starts_of
 from gpuvoltex.backends.protocol import PerVolume
 from gpuvoltex.core.arrays import to_host
 from gpuvoltex.core.bm3d_profiles import Profile
 from gpuvoltex.core.boxes import Boxes, as_slices
-from gpuvoltex.core.directions import DIRECTIONS, Offset
+from gpuvoltex.core.directions import Offset
 from gpuvoltex.core.pattern_bins import PatternBins
 from gpuvoltex.core.slabs import axis_first
 
 Counts = NDArray[np.int64]
-BorderedRuns = list[tuple[slice, Bordered]]
 
 
 def _joined(parts: Iterable[NDArray[Any]]) -> NDArray[Any]:
@@ -91,38 +86,6 @@ def count_pairs(
     for numbers, run in by_shape(quantized):
         cooccurrence.count_pairs(run, offsets, min(owned, run.shape[1]), symmetric, counts[numbers])
     return counts
-
-
-def bordered(volumes: Volumes, filling: int) -> BorderedRuns:
-    return [(numbers, Bordered.of(run, filling)) for numbers, run in by_shape(volumes)]
-
-
-def count_runs(quantized: BorderedRuns, levels: int) -> Counts:
-    volumes = sum(run.volumes for _, run in quantized)
-    longest = max(max(run.shape) for _, run in quantized)
-    counts = np.zeros((volumes, len(DIRECTIONS), levels, longest), np.int64)
-    for numbers, run in quantized:
-        runs.count_runs(run, counts[numbers])
-    return counts
-
-
-def count_neighbourhoods(quantized: BorderedRuns, levels: int) -> Counts:
-    return _joined(neighbourhoods.count_neighbourhoods(run, levels) for _, run in quantized)
-
-
-def depths(morphological_mask: BorderedRuns) -> list[NDArray[np.int16]]:
-    return [zones.depths(run) for _, run in morphological_mask]
-
-
-def find_zones(
-    quantized: BorderedRuns, levels: int, depths: list[NDArray[np.int16]] | None
-) -> tuple[NDArray[Any], NDArray[Any], NDArray[Any]]:
-    found = []
-    for place, (numbers, run) in enumerate(quantized):
-        rows, sizes, least = zones.find_zones(run, levels, depths[place] if depths else None)
-        found.append((rows + numbers.start * levels if numbers.start else rows, sizes, least))
-    rows, sizes, least = map(_joined, zip(*found, strict=True))
-    return rows, sizes, least
 
 
 def gradient(unit: Volumes, planes: slice) -> tuple[Volumes, Volumes, Volumes]:

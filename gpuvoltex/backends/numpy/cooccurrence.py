@@ -18,9 +18,9 @@ from gpuvoltex.backends.numpy.simd import (
     Vector,
     advance,
     convert,
-    every,
     load,
     load_block,
+    padded,
     pointer,
     splat,
     store,
@@ -28,14 +28,12 @@ from gpuvoltex.backends.numpy.simd import (
     total,
     transpose,
 )
+from gpuvoltex.backends.numpy.tally import CHUNK, tally
 from gpuvoltex.backends.numpy.triangles import UNUSED
 from gpuvoltex.core.boxes import bounding_box
 from gpuvoltex.core.constants import OUTSIDE
 from gpuvoltex.core.directions import Offset, fits
 
-_CHUNK = 1024
-_SAMPLE = 13 * LANES
-_FLAT_SAMPLES = 3
 _LARGEST_TABLE = 2**19
 """Cells in a table of triples, beyond which its cache misses cost more than it saves."""
 
@@ -67,14 +65,14 @@ def count_pairs(
         quantized = np.ascontiguousarray(quantized[:, *box])
     _, depth, height, width = quantized.shape
     side = levels + 1
-    stride = -(-side // LANES) * LANES
+    stride = padded(side)
     triples = side * side * stride <= min(2 * owned * height * width, _LARGEST_TABLE)
     plan = _plan((depth, height, width), offsets, triples)
-    padded = np.full(depth * plan.plane + plan.overhang, levels, np.uint16)
+    bordered = np.full(depth * plan.plane + plan.overhang, levels, np.uint16)
     matrices = scratch((3 if triples else 1, stride, stride), np.uint32)
     table = scratch((side, side, stride), np.uint32) if triples else matrices
-    cells = scratch((_CHUNK,), np.uint32)
-    _count(frozen(quantized), owned, *plan, symmetric, padded, table, matrices, cells, counts)
+    cells = scratch((CHUNK,), np.uint32)
+    _count(frozen(quantized), owned, *plan, symmetric, bordered, table, matrices, cells, counts)
 
 
 @lru_cache(1024)
@@ -84,7 +82,7 @@ def _plan(shape: tuple[int, int, int], offsets: tuple[Offset, ...], triples: boo
     columns = max((abs(offset[2]) for offset in possible.values()), default=0)
     row = shape[2] + columns
     border = rows * row + columns
-    plane = -(-(border + shape[1] * row) // LANES) * LANES
+    plane = padded(border + shape[1] * row)
     figures = [
         (b[0] * plane + b[1] * row + b[2], c[0] * plane + c[1] * row + c[2], *matrices)
         for b, c, matrices in (triangles.in_threes if triples else triangles.singly)(possible)
@@ -99,38 +97,18 @@ def _wide(levels: Pointer, at: int) -> Vector:
 
 
 @inline
-def _is_flat(cells: Pointer, first: int) -> bool:
-    return every(load(cells, first) == cells[first])
-
-
-@inline
 def _count_triples(
     a: Pointer, b: Pointer, c: Pointer, size: int, table: NDArray[np.uint32], cells: Pointer
 ) -> None:
     layers, side, stride = table.shape
     a_stride = side * stride if layers > 1 else 0
     counts = pointer(table)
-    for start in range(0, size, _CHUNK):
-        length = min(_CHUNK, size - start)
+    for start in range(0, size, CHUNK):
+        length = min(CHUNK, size - start)
         for first in range(0, length, LANES):
             at = start + first
             store(cells, first, _wide(a, at) * a_stride + _wide(b, at) * stride + _wide(c, at))
-        # In background and on plateaus, single adds to one cell would wait for each other.
-        flat = 0
-        for first in range(0, length, _SAMPLE):
-            flat += _is_flat(cells, first)
-        if flat < _FLAT_SAMPLES:
-            part = length // LANES  # Distant voxels in turn, since neighbours often share a cell.
-            for first in range(part):
-                for lane in range(LANES):
-                    counts[cells[lane * part + first]] += 1
-            continue
-        for first in range(0, length, LANES):
-            if _is_flat(cells, first):
-                counts[cells[first]] += LANES
-            else:
-                for index in range(first, first + LANES):
-                    counts[cells[index]] += 1
+        tally(cells, length, counts)
 
 
 @inline
@@ -184,7 +162,7 @@ def _count(
     _overhang: int,
     figures: NDArray[np.intp],
     symmetric: bool,
-    padded: NDArray[np.uint16],
+    bordered: NDArray[np.uint16],
     table: NDArray[np.uint32],
     matrices: NDArray[np.uint32],
     cells: NDArray[np.uint32],
@@ -192,7 +170,7 @@ def _count(
 ) -> None:
     volumes, depth, height, width = quantized.shape
     levels, stride = counts.shape[2], table.shape[2]
-    source, a = pointer(quantized), pointer(padded)
+    source, a = pointer(quantized), pointer(bordered)
     for volume in range(volumes):
         for z in range(depth):
             for y in range(height):

@@ -46,10 +46,12 @@ def loop(function: Callable[..., Any]) -> Callable[..., Any]:
     return compiled
 
 
-def scratch(shape: tuple[int, ...], dtype: DTypeLike = np.float32) -> NDArray[Any]:
-    """Zeroed working memory that starts on a cache line, so that no vector straddles two."""
+def scratch(
+    shape: tuple[int, ...], dtype: DTypeLike = np.float32, zeroed: bool = True
+) -> NDArray[Any]:
+    """Working memory that starts on a cache line, so that no vector straddles two."""
     size = math.prod(shape) * np.dtype(dtype).itemsize
-    memory = np.zeros(size + _CACHE_LINE, np.uint8)
+    memory = (np.zeros if zeroed else np.empty)(size + _CACHE_LINE, np.uint8)
     start = -memory.ctypes.data % _CACHE_LINE
     return memory[start : start + size].view(dtype).reshape(shape)
 

@@ -1,66 +1,142 @@
-"""Comparing each voxel with its 26 neighbours."""
+"""Comparing each voxel with its neighbours, for the dependence and tone difference matrices."""
 
 import numpy as np
 from numpy.typing import NDArray
 
-from gpuvoltex.backends.numpy.bordered import Bordered
-from gpuvoltex.backends.numpy.jit import loop
+from gpuvoltex.backends.numpy.bordered import Bordered, Integers
+from gpuvoltex.backends.numpy.emphases import emphasise
+from gpuvoltex.backends.numpy.jit import inline, loop, scratch
+from gpuvoltex.backends.numpy.lists import append
 from gpuvoltex.backends.numpy.simd import (
     LANES,
+    WIDE,
+    Pointer,
     advance,
-    convert,
+    lane_bits,
+    lane_numbers,
     load,
+    load_wide,
     maximum,
+    padded,
     pointer,
-    some,
     splat,
-    store,
+    store_all,
+    total,
     where,
 )
+from gpuvoltex.backends.numpy.tally import CHUNK, tally
 from gpuvoltex.core.constants import NEIGHBOUR_COUNTS, OUTSIDE
+from gpuvoltex.core.directions import Offset
+from gpuvoltex.core.sums import EMPHASIS_SUMS, TONE_SUMS, ToneSums
 
-_NEIGHBOURS = NEIGHBOUR_COUNTS - 1
+Floats = NDArray[np.float64]
 
 
-def count_neighbourhoods(quantized: Bordered, levels: int) -> NDArray[np.int64]:
-    # The voxels outside are counted too, in a spare level, which is cheaper than a test.
-    counts = np.zeros((quantized.volumes, levels - OUTSIDE, 2, NEIGHBOUR_COUNTS), np.int64)
-    strides = np.concatenate([quantized.strides, -quantized.strides], dtype=np.int64)
-    lanes = np.empty((3, LANES), np.int32)
-    _count_neighbourhoods(quantized.flat, *quantized.extent, strides, lanes, counts)
-    return counts[:, -OUTSIDE:]
+def neighbourhood_sums(
+    quantized: Bordered, levels: int, directions: tuple[Offset, ...]
+) -> tuple[Floats, Floats]:
+    volumes, pitch = len(quantized.shapes), padded(levels)
+    sums = np.empty((volumes, EMPHASIS_SUMS)), np.empty((volumes, TONE_SUMS))
+    given = quantized.voxels, quantized.vectors, quantized.edges, quantized.strides(directions)
+    lists, matrices = (
+        np.empty((3, CHUNK + 2 * WIDE), np.int16),
+        scratch((2, NEIGHBOUR_COUNTS, pitch), np.int64),
+    )
+    sizes, room = np.arange(1, NEIGHBOUR_COUNTS + 1), np.empty(3 * (pitch + LANES))
+    _neighbourhood_sums(*given, sizes, lists, matrices, room, *sums)
+    return sums
+
+
+@inline
+def _count(
+    voxels: Pointer,
+    vectors: Integers,
+    strides: Integers,
+    lists: NDArray[np.int16],
+    matrices: Integers,
+) -> None:
+    """By level, and by a number k of neighbours: first, how many voxels have k of their level.
+
+    Second, of the voxels that have k at all, the sum of |k level - their levels' sum|; or for
+    k = 0, how many they are.
+    """
+    alike_cells, gap_cells, gaps = pointer(lists[0]), pointer(lists[1]), pointer(lists[2])
+    dependences, differences, pitch = pointer(matrices[0]), pointer(matrices[1]), matrices.shape[2]
+    listed = 0
+    for number, at in enumerate(vectors):
+        level = load_wide(voxels, at)
+        alike = absent = sums = level & 0
+        for stride in strides:
+            for other in load_wide(voxels, at - stride), load_wide(voxels, at + stride):
+                alike = where(other == level, alike + 1, alike)
+                absent = where(other == OUTSIDE, absent + 1, absent)
+                sums += other
+        present, inside = 2 * len(strides) - absent, lane_bits(level != OUTSIDE)
+        gap = present * level - (sums - absent * OUTSIDE)
+        gap = where(present == 0, 1, maximum(gap, 0 - gap))
+        append(alike_cells, listed, alike * pitch + level, inside)
+        append(gap_cells, listed, present * pitch + level, inside)
+        listed = append(gaps, listed, gap, inside)
+        if listed >= CHUNK or number == len(vectors) - 1:
+            tally(alike_cells, listed, dependences)
+            for index in range(listed):
+                differences[gap_cells[index]] += gaps[index]
+            listed = 0
+
+
+@inline
+def _sum_tones(matrices: Integers, room: Floats, out: Pointer) -> None:
+    """This leaves the second matrix all zeros."""
+    dependences, gaps, pitch = pointer(matrices[0]), pointer(matrices[1]), matrices.shape[2]
+    counts, weighted = pointer(room), advance(pointer(room), pitch + LANES)
+    for cell in range(len(room)):
+        room[cell] = 0
+    for k in range(NEIGHBOUR_COUNTS):
+        for i in range(pitch):
+            counts[i] += dependences[k * pitch + i] - (0 if k else gaps[i])
+            weighted[i] += gaps[k * pitch + i] / k if k else 0.0
+            gaps[k * pitch + i] = 0
+    voxels = levels = difference = weighted_difference = 0.0
+    for i in range(pitch):
+        voxels, levels, difference = (
+            voxels + counts[i],
+            levels + (counts[i] > 0),
+            difference + weighted[i],
+        )
+        weighted[i] *= counts[i]
+        weighted_difference += weighted[i]
+    contrast = unevenness = complexity = strength = splat(0.0)
+    for i in range(pitch):
+        for j in range(i + 1, pitch if counts[i] else 0, LANES):
+            others, gap = load(counts, j), lane_numbers() + (j - i)
+            excess, occurs = (gap + (i + 1)) * others - (i + 1) * counts[i], others > 0
+            contrast += gap * gap * others * counts[i]
+            unevenness += where(occurs, maximum(excess, 0 - excess), 0.0)
+            complexity += (
+                where(occurs, gap, 0.0) * (load(weighted, j) + weighted[i]) / (others + counts[i])
+            )
+            strength += where(occurs, gap * gap, 0.0) * (others + counts[i])
+    over_pairs = total(contrast), total(unevenness), total(complexity), total(strength)
+    store_all(out, ToneSums(voxels, levels, difference, weighted_difference, *over_pairs))
 
 
 @loop
-def _count_neighbourhoods(
-    flat: NDArray[np.int16],
-    start: int,
-    size: int,
-    length: int,
-    strides: NDArray[np.int64],
-    lanes: NDArray[np.int32],
-    counts: NDArray[np.int64],
+def _neighbourhood_sums(
+    voxels: NDArray[np.int16],
+    vectors: Integers,
+    edges: Integers,
+    strides: Integers,
+    sizes: Integers,
+    lists: NDArray[np.int16],
+    matrices: Integers,
+    room: Floats,
+    dependence_sums: Floats,
+    tone_sums: Floats,
 ) -> None:
-    steps = pointer(strides)
-    alike_cells, gap_cells, gaps = pointer(lanes[0]), pointer(lanes[1]), pointer(lanes[2])
-    for volume in range(len(counts)):
-        levels, cells = advance(pointer(flat), start + volume * size), pointer(counts[volume])
-        for first in range(0, length, LANES):
-            level = load(levels, first)
-            if not some(level != OUTSIDE):
-                continue
-            alike = absent = sums = splat(np.int16(0))
-            for neighbour in range(_NEIGHBOURS):
-                other = load(levels, first + steps[neighbour])
-                alike += convert(other == level, np.int16)
-                absent += convert(other == OUTSIDE, np.int16)
-                sums += other
-            present = _NEIGHBOURS - absent
-            gap = present * level - (sums - absent * OUTSIDE)
-            row = (convert(level, np.int32) - OUTSIDE) * (2 * NEIGHBOUR_COUNTS)
-            store(alike_cells, 0, row + convert(alike, np.int32))
-            store(gap_cells, 0, row + NEIGHBOUR_COUNTS + convert(present, np.int32))
-            store(gaps, 0, convert(where(present == 0, 1, maximum(gap, 0 - gap)), np.int32))
-            for index in range(LANES):
-                cells[alike_cells[index]] += 1
-                cells[gap_cells[index]] += gaps[index]
+    for volume in range(len(strides)):
+        covering = vectors[edges[volume] : edges[volume + 1]]
+        _count(pointer(voxels), covering, strides[volume], lists, matrices)
+        _sum_tones(matrices, room, pointer(tone_sums[volume]))
+        emphasise(
+            pointer(matrices), matrices.shape[2], sizes, room, pointer(dependence_sums[volume])
+        )

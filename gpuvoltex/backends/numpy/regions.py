@@ -1,5 +1,7 @@
 """The loops that preprocessing needs: where a mask lies, and weighted sums along an axis."""
 
+from collections.abc import Iterable
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -55,8 +57,8 @@ def _mask_extents(
             found[volume, axis, 2] = total
 
 
-def segment_sums(terms: Floats, edges: Integers) -> Floats:
-    return np.add.reduceat(terms, edges[:-1], axis=1)
+def segment_sums(terms: Iterable[Floats], edges: Integers) -> Floats:
+    return np.array([np.add.reduceat(some, edges[:-1]) for some in terms])
 
 
 def weighted_sums(

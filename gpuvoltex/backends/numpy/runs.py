@@ -1,106 +1,101 @@
-"""Counting runs of one level. Vectors find where runs end, and only those voxels are visited."""
+"""Counting runs of one level. Vectors find where runs start, and measure the short ones at once."""
 
 import numpy as np
 from numpy.typing import NDArray
 
-from gpuvoltex.backends.numpy.bordered import Bordered
-from gpuvoltex.backends.numpy.jit import inline, loop
+from gpuvoltex.backends.numpy.bordered import LOOK_AHEAD, Bordered, Integers
+from gpuvoltex.backends.numpy.emphases import emphasise
+from gpuvoltex.backends.numpy.jit import frozen, inline, loop, scratch
+from gpuvoltex.backends.numpy.lists import append
 from gpuvoltex.backends.numpy.simd import (
-    LANES,
+    WIDE,
     Pointer,
-    Vector,
-    advance,
     first_bit,
     lane_bits,
-    load,
+    load_wide,
+    padded,
     pointer,
-    store,
     where,
 )
+from gpuvoltex.backends.numpy.tally import CHUNK, tally
 from gpuvoltex.core.constants import OUTSIDE
-
-_WORD = 7 * LANES
-"""Voxels whose flags fit a signed 64-bit number."""
-
-
-def count_runs(quantized: Bordered, counts: NDArray[np.int64]) -> None:
-    strides = quantized.strides
-    so_far, ended = np.empty(strides.max() + LANES, np.int32), np.empty(_WORD, np.int32)
-    _count_runs(quantized.flat, *quantized.extent, strides, so_far, ended, counts)
+from gpuvoltex.core.directions import Offset
+from gpuvoltex.core.sums import EMPHASIS_SUMS
 
 
-@inline
-def _goes_on(levels: Pointer, at: int, stride: int) -> Vector:
-    level = load(levels, at)
-    return (level == load(levels, at + stride)) & (level != OUTSIDE)
-
-
-@inline
-def _along_rows(levels: Pointer, length: int, counts: Pointer, longest: int) -> None:
-    """Each run's first and last voxel come in turn."""
-    carry = is_last = previous = 0
-    for first in range(0, length, _WORD):
-        going = 0
-        for step in range(0, min(_WORD, length - first), LANES):
-            going |= lane_bits(_goes_on(levels, first + step, 1)) << step
-        edges = (going ^ (going << 1 | carry)) & (1 << _WORD) - 1
-        carry = going >> _WORD - 1
-        while edges:
-            at = first + first_bit(edges)
-            counts[levels[at] * longest + (at - previous) * is_last] += is_last
-            edges, is_last, previous = edges & edges - 1, is_last ^ 1, at
+def glrlm_sums(
+    quantized: Bordered, histogram: Integers, directions: tuple[Offset, ...], each: bool
+) -> NDArray[np.float64]:
+    volumes, levels = histogram.shape
+    sums = np.full((volumes, len(directions) + 1, EMPHASIS_SUMS), np.nan)
+    lengths = np.arange(1, max(quantized.shapes.max(), LOOK_AHEAD) + 1)
+    given = quantized.voxels, quantized.vectors, quantized.edges, quantized.strides(directions)
+    matrices = scratch((2, len(lengths), padded(levels)), np.int64)
+    room = np.empty(CHUNK + 2 * WIDE, np.int16), matrices, np.empty(3 * padded(levels))
+    _glrlm_sums(*given, frozen(histogram), each, lengths, *room, sums)
+    return sums
 
 
 @inline
-def _across_rows(
-    levels: Pointer,
-    length: int,
-    stride: int,
-    so_far: Pointer,
-    ended: Pointer,
-    counts: Pointer,
-    longest: int,
-) -> None:
-    """`stride` runs advance side by side, and `so_far` holds how many voxels each has passed."""
-    for index in range(stride + LANES):
-        so_far[index] = 0
-    for front in range(0, length, stride):
-        width = min(stride, length - front)
-        for first in range(0, width, _WORD):
-            here, taken = advance(levels, front + first), min(_WORD, width - first)
-            ends = 0
-            for step in range(0, taken, LANES):
-                going, passed = _goes_on(here, step, stride), load(so_far, first + step)
-                following = where(going, passed + 1, 0)
-                store(ended, step, passed)
-                store(so_far, first + step, following)
-                ends |= lane_bits(passed > following) << step
-            ends &= (1 << taken) - 1
-            while ends:
-                at = first_bit(ends)
-                counts[here[at] * longest + ended[at]] += 1
-                ends &= ends - 1
+def _count(
+    voxels: Pointer, vectors: Integers, stride: int, cells: Pointer, matrix: Pointer, pitch: int
+) -> int:
+    """Count the runs of two voxels or more, and give a length that none exceeds."""
+    listed, longest = 0, LOOK_AHEAD
+    for at in vectors:
+        level = load_wide(voxels, at)
+        going = (level != OUTSIDE) & (level != load_wide(voxels, at - stride))
+        going &= level == load_wide(voxels, at + stride)
+        starts, cell = lane_bits(going), level + pitch
+        for step in range(2, LOOK_AHEAD):
+            going &= level == load_wide(voxels, at + step * stride)
+            cell = where(going, cell + pitch, cell)
+        long = lane_bits(going & (level == load_wide(voxels, at + LOOK_AHEAD * stride)))
+        listed = append(cells, listed, cell, starts ^ long)
+        length = LOOK_AHEAD
+        while long:
+            length += 1
+            ended = long & lane_bits(level != load_wide(voxels, at + length * stride))
+            long, longest = long ^ ended, max(longest, length)
+            while ended:
+                matrix[(length - 1) * pitch + voxels[at + first_bit(ended)]] += 1
+                ended &= ended - 1
+        if listed >= CHUNK:
+            tally(cells, listed, matrix)
+            listed = 0
+    tally(cells, listed, matrix)
+    return longest
 
 
 @loop
-def _count_runs(
-    flat: NDArray[np.int16],
-    start: int,
-    size: int,
-    length: int,
-    strides: NDArray[np.int32],
-    so_far: NDArray[np.int32],
-    ended: NDArray[np.int32],
-    counts: NDArray[np.int64],
+def _glrlm_sums(
+    voxels: NDArray[np.int16],
+    vectors: Integers,
+    edges: Integers,
+    strides: Integers,
+    histogram: Integers,
+    each: bool,
+    lengths: Integers,
+    cells: NDArray[np.int16],
+    matrices: Integers,
+    room: NDArray[np.float64],
+    sums: NDArray[np.float64],
 ) -> None:
-    volumes, directions, _, longest = counts.shape
-    for volume in range(volumes):
-        levels = advance(pointer(flat), start + volume * size)
-        for direction in range(directions):
-            matrix, stride = pointer(counts[volume, direction]), np.int64(strides[direction])
-            if stride == 1:
-                _along_rows(levels, length, matrix, longest)
-            else:
-                _across_rows(
-                    levels, length, stride, pointer(so_far), pointer(ended), matrix, longest
-                )
+    own, merged, pitch = pointer(matrices[0]), pointer(matrices[1]), matrices.shape[2]
+    for volume in range(len(histogram)):
+        covering, of_all = vectors[edges[volume] : edges[volume + 1]], 0
+        for direction, stride in enumerate(strides[volume]):
+            longest = _count(pointer(voxels), covering, stride, pointer(cells), own, pitch)
+            of_all = max(of_all, longest)
+            # The voxels that are in no longer run are runs of one.
+            for level in range(histogram.shape[1]):
+                own[level] = histogram[volume, level]
+            for length in range(2, longest + 1):
+                for level in range(pitch):
+                    own[level] -= length * own[(length - 1) * pitch + level]
+            for cell in range(longest * pitch):
+                merged[cell] += own[cell]
+                own[cell] *= each
+            if each:
+                emphasise(own, pitch, lengths[:longest], room, pointer(sums[volume, direction]))
+        emphasise(merged, pitch, lengths[:of_all], room, pointer(sums[volume, -1]))

@@ -7,6 +7,7 @@ keeps within bounds.
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
@@ -15,7 +16,6 @@ from numba.extending import intrinsic
 from gpuvoltex.backends.numpy.jit import inline
 from gpuvoltex.backends.numpy.vector_types import (
     INT32,
-    MASK,
     BlockType,
     VectorType,
     arithmetic,
@@ -24,6 +24,7 @@ from gpuvoltex.backends.numpy.vector_types import (
     shuffle,
 )
 from gpuvoltex.backends.numpy.vector_types import LANES as LANES
+from gpuvoltex.backends.numpy.vector_types import WIDE as WIDE
 from gpuvoltex.backends.numpy.vector_types import maximum as maximum
 from gpuvoltex.backends.numpy.vector_types import minimum as minimum
 
@@ -33,6 +34,8 @@ Vectors = Any
 Block = Any
 Scalar = Any
 Pointer = Any
+
+_LANE_NUMBERS = np.arange(LANES, dtype=np.float64)
 
 
 @intrinsic
@@ -71,9 +74,8 @@ def _address(builder: Any, start: Any, index: Any, vector: Any) -> Any:
     return builder.bitcast(builder.gep(start, [index]), vector.as_pointer())
 
 
-@intrinsic
-def load(_typing: Any, start: Any, _index: Any) -> Any:
-    vector = VectorType(start.dtype)
+def _loading(start: Any, lanes: int) -> Any:
+    vector = VectorType(start.dtype, lanes)
 
     def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
         address = _address(builder, values[0], values[1], context.get_value_type(vector))
@@ -83,11 +85,37 @@ def load(_typing: Any, start: Any, _index: Any) -> Any:
 
 
 @intrinsic
-def store(_typing: Any, start: Any, _index: Any, _vector: Any) -> Any:
+def load(_typing: Any, start: Any, _index: Any) -> Any:
+    return _loading(start, LANES)
+
+
+@intrinsic
+def load_wide(_typing: Any, start: Any, _index: Any) -> Any:
+    return _loading(start, WIDE)
+
+
+@intrinsic
+def store(_typing: Any, start: Any, _index: Any, vector: Any) -> Any:
     def emit(_context: Any, builder: Any, _: Any, values: Any) -> None:
         builder.store(values[2], _address(builder, values[0], values[1], values[2].type), align=1)
 
-    return types.void(start, types.intp, VectorType(start.dtype)), emit
+    return types.void(start, types.intp, VectorType(start.dtype, vector.lanes)), emit
+
+
+@inline
+def add_to(target: Pointer, index: int, values: Vector) -> None:
+    store(target, index, load(target, index) + values)
+
+
+@inline
+def store_all(target: Pointer, numbers: tuple[float, ...]) -> None:
+    for index in range(len(numbers)):
+        target[index] = numbers[index]
+
+
+def padded(length: int) -> int:
+    """The least whole number of vectors that holds so many elements, in elements."""
+    return -(-length // LANES) * LANES
 
 
 @intrinsic
@@ -99,6 +127,12 @@ def splat(_typing: Any, scalar: Any) -> Any:
     )
 
 
+@inline
+def lane_numbers() -> Vector:
+    """0, 1, 2 and so on, in float64."""
+    return load(pointer(_LANE_NUMBERS), 0)
+
+
 @intrinsic
 def lane(_typing: Any, vector: Any, _index: Any) -> Any:
     return vector.dtype(vector, types.intp), (
@@ -107,7 +141,7 @@ def lane(_typing: Any, vector: Any, _index: Any) -> Any:
 
 
 @intrinsic
-def where(_typing: Any, _mask: Any, chosen: Any, otherwise: Any) -> Any:
+def where(_typing: Any, mask: Any, chosen: Any, otherwise: Any) -> Any:
     vector = common_type(chosen, otherwise)
 
     def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
@@ -117,32 +151,32 @@ def where(_typing: Any, _mask: Any, chosen: Any, otherwise: Any) -> Any:
             as_vector(context, builder, values[2], otherwise, vector),
         )
 
-    return vector(MASK, chosen, otherwise), emit
+    return vector(mask, chosen, otherwise), emit
 
 
 def _lanes_compared(symbol: str, pattern: int) -> Callable[..., Any]:
     def emit(_context: Any, builder: Any, _: Any, values: Any) -> Any:
-        packed = builder.bitcast(values[0], ir.IntType(LANES))
+        packed = builder.bitcast(values[0], ir.IntType(values[0].type.count))
         return builder.icmp_signed(symbol, packed, packed.type(pattern))
 
     return emit
 
 
 @intrinsic
-def every(_typing: Any, _mask: Any) -> Any:
-    return types.boolean(MASK), _lanes_compared("==", -1)
+def every(_typing: Any, mask: Any) -> Any:
+    return types.boolean(mask), _lanes_compared("==", -1)
 
 
 @intrinsic
-def some(_typing: Any, _mask: Any) -> Any:
-    return types.boolean(MASK), _lanes_compared("!=", 0)
+def some(_typing: Any, mask: Any) -> Any:
+    return types.boolean(mask), _lanes_compared("!=", 0)
 
 
 @intrinsic
-def lane_bits(_typing: Any, _mask: Any) -> Any:
+def lane_bits(_typing: Any, mask: Any) -> Any:
     """A number with bit n set if lane n is."""
-    return types.int64(MASK), lambda _c, builder, _s, values: builder.zext(
-        builder.bitcast(values[0], ir.IntType(LANES)), ir.IntType(64)
+    return types.int64(mask), lambda _c, builder, _s, values: builder.zext(
+        builder.bitcast(values[0], ir.IntType(mask.lanes)), ir.IntType(64)
     )
 
 
@@ -157,7 +191,7 @@ def first_bit(_typing: Any, _number: Any) -> Any:
 @intrinsic
 def convert(_typing: Any, vector: Any, dtype: Any) -> Any:
     """The same numbers in another type; a mask gives 0 and 1."""
-    result = VectorType(dtype.instance_type)
+    result = VectorType(dtype.instance_type, vector.lanes)
 
     def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
         source, target = vector.dtype, result.dtype
@@ -181,12 +215,12 @@ def _reinterpret(context: Any, builder: Any, signature: Any, values: Any) -> Any
 @intrinsic
 def bits(_typing: Any, vector: Any) -> Any:
     """The bit patterns of float32 lanes, which order as the numbers do if none is negative."""
-    return VectorType(types.int32)(vector), _reinterpret
+    return VectorType(types.int32, vector.lanes)(vector), _reinterpret
 
 
 @intrinsic
 def from_bits(_typing: Any, vector: Any) -> Any:
-    return VectorType(types.float32)(vector), _reinterpret
+    return VectorType(types.float32, vector.lanes)(vector), _reinterpret
 
 
 @intrinsic

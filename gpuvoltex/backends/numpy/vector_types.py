@@ -1,4 +1,4 @@
-"""Numba types for vectors of eight numbers and for blocks of eight vectors, with their operators.
+"""Numba types for vectors of 8 or 32 numbers and for blocks of eight vectors, with their operators.
 
 Vectors take Python's arithmetic, bit and comparison operators, with each other or with a
 scalar, which takes the vector's type. A block takes arithmetic row by row.
@@ -14,20 +14,22 @@ from numba.core import cgutils
 from numba.extending import lower_builtin, models, register_model, type_callable
 
 LANES = 8
+WIDE = 32
+"""The lanes of a wide vector, for 16-bit levels."""
 INT32 = ir.IntType(32)
 
 
 class VectorType(types.Type):
-    def __init__(self, dtype: Any) -> None:
-        self.dtype = dtype
-        super().__init__(f"Vector({dtype})")
+    def __init__(self, dtype: Any, lanes: int = LANES) -> None:
+        self.dtype, self.lanes = dtype, lanes
+        super().__init__(f"Vector({dtype}, {lanes})")
 
 
 @register_model(VectorType)
 class _VectorModel(models.PrimitiveModel):
     def __init__(self, manager: Any, vector: VectorType) -> None:
         element = manager.lookup(vector.dtype).get_value_type()
-        super().__init__(manager, vector, ir.VectorType(element, LANES))
+        super().__init__(manager, vector, ir.VectorType(element, vector.lanes))
 
 
 class BlockType(types.Type):
@@ -43,11 +45,10 @@ class _BlockModel(models.PrimitiveModel):
         super().__init__(manager, block, ir.ArrayType(row, LANES))
 
 
-MASK = VectorType(types.boolean)
-
-
 def shuffle(builder: Any, first: Any, second: Any, lanes: list[int]) -> Any:
-    return builder.shuffle_vector(first, second, ir.Constant(ir.VectorType(INT32, LANES), lanes))
+    return builder.shuffle_vector(
+        first, second, ir.Constant(ir.VectorType(INT32, len(lanes)), lanes)
+    )
 
 
 def as_vector(context: Any, builder: Any, value: Any, given: Any, wanted: VectorType) -> Any:
@@ -57,7 +58,7 @@ def as_vector(context: Any, builder: Any, value: Any, given: Any, wanted: Vector
     first = builder.insert_element(
         empty, context.cast(builder, value, given, wanted.dtype), INT32(0)
     )
-    return shuffle(builder, first, empty, [0] * LANES)
+    return shuffle(builder, first, empty, [0] * wanted.lanes)
 
 
 def common_type(*operands: Any) -> Any:
@@ -68,14 +69,14 @@ def common_type(*operands: Any) -> Any:
     return None
 
 
-def _define(function: Any, emit: Callable[..., Any], result: Any = None) -> None:
+def _define(function: Any, emit: Callable[..., Any], compares: bool = False) -> None:
     """Give a binary function its meaning on vectors and on blocks."""
 
     def typer(left: Any, right: Any) -> Any:
         common = common_type(left, right)
-        if result is None:
+        if not compares:
             return common
-        return result if isinstance(common, VectorType) else None
+        return VectorType(types.boolean, common.lanes) if isinstance(common, VectorType) else None
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         common = common_type(*signature.args)
@@ -146,7 +147,7 @@ for _function, _symbol in [
     (operator.eq, "=="),
     (operator.ne, "!="),
 ]:
-    _define(_function, _comparison(_symbol), MASK)
+    _define(_function, _comparison(_symbol), compares=True)
 
 
 def minimum(kept: Any, other: Any) -> Any:

@@ -7,21 +7,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpuvoltex.backends.protocol import Backend, Bordered
-from gpuvoltex.core.arrays import Array, to_host
+from gpuvoltex.core.arrays import Array
 from gpuvoltex.core.constants import OUTSIDE
-from gpuvoltex.core.directions import DIRECTIONS
+from gpuvoltex.core.directions import Offset
 from gpuvoltex.features.batch import Batch
-from gpuvoltex.features.levels import Binning
+from gpuvoltex.features.levels import Binning, whole_histogram
 from gpuvoltex.features.matrices import Floats
 
 Columns = dict[str, Floats]
 """(columns, n) of each family that was asked for."""
 
-AGGREGATIONS = {
-    "avg": ("3D_avg",),
-    "comb": ("3D_comb",),
-    "dir": tuple(f"3D_dir{number}" for number in range(len(DIRECTIONS))),
-}
+AGGREGATIONS = "avg", "comb", "dir"
 
 
 @dataclass(frozen=True)
@@ -30,6 +26,7 @@ class DiscretisedRegion:
     binning: Binning
     families: tuple[str, ...]
     aggregations: tuple[str, ...]
+    directions: tuple[Offset, ...]
 
     @property
     def backend(self) -> Backend:
@@ -54,23 +51,22 @@ class DiscretisedRegion:
 
     @cached_property
     def histogram(self) -> NDArray[np.int64]:
-        return to_host(self.backend.histogram(self.quantized, self.levels))
+        return whole_histogram(self.batch, self.binning, self.quantized)
 
-    def to_measure(self, counts: Array) -> list[Array]:
-        """From (n, 13, ...): the directions' matrices, then their merger, as far as needed."""
-        merged = [counts.sum(axis=1)[:, None]] if "comb" in self.aggregations else []
-        return merged if self.aggregations == ("comb",) else [counts, *merged]
+    @property
+    def needs_each_direction(self) -> bool:
+        return self.aggregations != ("comb",)
 
     def aggregated(self, measures: Floats) -> Floats:
-        """(columns, n) from (tags, n, those matrices). The average leaves out any that is NaN."""
-        each = measures[..., : len(DIRECTIONS)]
-        known = ~np.isnan(each)
-        by_aggregation = {
-            "avg": [total(np.where(known, each, 0)) / known.sum(axis=-1)],
-            "comb": [measures[..., -1]],
-            "dir": list(each.transpose(2, 0, 1)),
-        }
-        return np.concatenate([rows for name in self.aggregations for rows in by_aggregation[name]])
+        """(columns, n) from (tags, n, directions + 1). The average leaves out any that is NaN."""
+        each, rows = measures[..., :-1], []
+        for name in self.aggregations:
+            if name == "avg":
+                known = each == each
+                rows.append(total(np.where(known, each, 0)) / known.sum(axis=-1))
+            else:
+                rows.extend([measures[..., -1]] if name == "comb" else each.transpose(2, 0, 1))
+        return np.concatenate(rows)
 
 
 def total(terms: Floats) -> Floats:

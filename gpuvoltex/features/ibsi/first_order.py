@@ -1,13 +1,16 @@
 """Statistics of a region's values, and of its levels."""
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from gpuvoltex.backends.packed import offsets_of
-from gpuvoltex.core.arrays import to_host
-from gpuvoltex.core.denormals import comparable
+from gpuvoltex import backends
+from gpuvoltex.backends.packed import Layout, offsets_of
+from gpuvoltex.backends.protocol import Backend
+from gpuvoltex.core.arrays import Array, to_host
+from gpuvoltex.core.denormals import as_float64, comparable
 from gpuvoltex.features.batch import Batch
 from gpuvoltex.features.ibsi.discretised import Columns, DiscretisedRegion, total
 from gpuvoltex.features.matrices import Floats
@@ -22,25 +25,25 @@ LEVEL_TAGS = tuple(f"ih_{name}" for name in f"{_RANKS} mode {_SPREADS} {_OF_BINS
 class _Distributions(NamedTuple):
     """The distinct values of one volume after another, rising, and how many voxels have each."""
 
-    values: Floats
-    counts: NDArray[np.int64]
-    firsts: NDArray[np.intp]
+    backend: Backend
+    values: Array
+    counts: Array
+    """Both are float64, on the backend."""
+    edges: NDArray[np.int64]
+    """Where each volume's begin, and last their number."""
 
-    def summed(self, terms: Floats) -> Floats:
-        return np.add.reduceat(terms, self.firsts)
-
-    def beside_values(self, per_volume: Floats) -> Floats:
-        if len(self.firsts) == 1:
-            return per_volume
-        return np.repeat(per_volume, np.diff(self.firsts, append=len(self.values)))
+    def beside_values(self, per_volume: Floats) -> Array:
+        if len(per_volume) == 1:
+            return per_volume[0]
+        volumes = Layout.of_segments(np.diff(self.edges)).holding(self.values)
+        return self.backend.per_voxel(volumes, per_volume)
 
     def percentiles(self, voxels: Floats, shares: list[float]) -> Floats:
         """As NumPy's linear method gives them."""
         places = np.outer(shares, voxels - 1) / 100
         ranks = np.array([np.floor(places), np.ceil(places)]) + (voxels.cumsum() - voxels)
-        below, above = self.values[
-            np.searchsorted(self.counts.cumsum(), ranks.astype(int), "right")
-        ]
+        found = self.counts.cumsum().searchsorted(self.backend.asarray(ranks), "right")
+        below, above = to_host(self.values.take(found))
         return below + (above - below) * (places % 1)
 
     def statistics(self, voxels: Floats) -> dict[str, Floats]:
@@ -48,23 +51,32 @@ class _Distributions(NamedTuple):
             voxels, [0, 10, 25, 50, 75, 90, 100]
         )
         # About the median, a flat region gives exact zeros and a large offset costs no digits.
-        shifted, counts = self.values - self.beside_values(median), self.counts.astype(float)
-        shift = self.summed(counts * shifted) / voxels
-        deviation = shifted - self.beside_values(shift)
-        squares = counts * deviation * deviation
-        cubes = squares * deviation
-        mean, variance = median + shift, self.summed(squares) / voxels
-        middle = counts * (
-            (self.values >= self.beside_values(p10)) & (self.values <= self.beside_values(p90))
+        values, counts, beside = self.values, self.counts, self.beside_values
+        shifted = values - beside(median)
+        middle = counts * ((values >= beside(p10)) & (values <= beside(p90)))
+        shifts, in_middle, middle_shifts = self.backend.segment_sums(
+            [counts * shifted, middle, middle * shifted], self.edges
         )
-        in_middle = self.summed(middle)
-        middle_shift = self.beside_values(self.summed(middle * shifted) / in_middle)
+
+        def terms() -> Iterator[Array]:
+            yield counts * abs(shifted)
+            yield middle * abs(shifted - beside(middle_shifts / in_middle))
+            deviation = shifted - beside(shifts / voxels)
+            yield counts * abs(deviation)
+            power = counts * deviation
+            for _ in range(3):
+                yield (power := power * deviation)
+
+        from_median, from_middle, from_mean, *powers = self.backend.segment_sums(
+            terms(), self.edges
+        )
+        mean, (variance, third, fourth) = median + shifts / voxels, powers / voxels
         varied = least < greatest
         return {
             "mean": mean,
             "var": variance,
-            "skew": np.where(varied, self.summed(cubes) / voxels / variance**1.5, 0),
-            "kurt": np.where(varied, self.summed(cubes * deviation) / voxels / variance**2 - 3, 0),
+            "skew": np.where(varied, third / variance**1.5, 0),
+            "kurt": np.where(varied, fourth / variance**2 - 3, 0),
             "median": median,
             "min": least,
             "p10": p10,
@@ -72,9 +84,9 @@ class _Distributions(NamedTuple):
             "max": greatest,
             "iqr": p75 - p25,
             "range": greatest - least,
-            "mad": self.summed(counts * abs(deviation)) / voxels,
-            "rmad": self.summed(middle * abs(shifted - middle_shift)) / in_middle,
-            "medad": self.summed(counts * abs(shifted)) / voxels,
+            "mad": from_mean / voxels,
+            "rmad": from_middle / in_middle,
+            "medad": from_median / voxels,
             "cov": np.where(varied, np.sqrt(variance) / mean, 0),
             "qcod": np.where(p25 < p75, (p75 - p25) / (p75 + p25), 0),
             "energy": (variance + mean**2) * voxels,
@@ -86,15 +98,16 @@ def _values_of(batch: Batch) -> _Distributions:
     backend, whole = batch.backend, slice(None)
     values, mask = batch.values_in(whole), batch.mask_in(whole)
     ranked, sizes = backend.sorted_regions(values, mask, sorting_dtype(values.dtype))
-    ranked, starts = comparable(ranked), offsets_of(sizes)[:-1]
-    is_new = backend.xp.empty(len(ranked), bool)
-    is_new[1:] = ranked[1:] != ranked[:-1]
-    is_new[backend.asarray(starts)] = True
+    ranked, ends = comparable(ranked), backend.asarray(offsets_of(sizes))
+    is_new = backend.xp.empty(len(ranked) + 1, bool)
+    is_new[1:-1] = ranked[1:] != ranked[:-1]
+    is_new[ends] = True
     places = backend.xp.flatnonzero(is_new)
-    distinct, places = to_host(ranked.take(places)).astype(float), to_host(places)
-    return _Distributions(
-        distinct, np.diff(places, append=len(ranked)), places.searchsorted(starts)
+    distinct, counts = (
+        as_float64(ranked.take(places[:-1])),
+        (places[1:] - places[:-1]).astype(float),
     )
+    return _Distributions(backend, distinct, counts, to_host(places.searchsorted(ends)))
 
 
 def value_features(region: DiscretisedRegion) -> Columns:
@@ -105,8 +118,9 @@ def value_features(region: DiscretisedRegion) -> Columns:
 def level_features(region: DiscretisedRegion) -> Columns:
     histogram, voxels, tops = region.histogram, region.batch.voxels, region.tops[:, None]
     volume, level = np.nonzero(histogram)
-    firsts = np.searchsorted(volume, np.arange(len(histogram)))
-    features = _Distributions(level + 1.0, histogram[volume, level], firsts).statistics(voxels)
+    edges, counts = volume.searchsorted(np.arange(len(histogram) + 1)), histogram[volume, level]
+    on_host = _Distributions(backends.select("numpy"), level + 1.0, counts.astype(float), edges)
+    features = on_host.statistics(voxels)
 
     bins, share = np.arange(region.levels), histogram / voxels[:, None]
     commonest = histogram == histogram.max(axis=1, keepdims=True)

@@ -10,17 +10,12 @@ GLDZM_TAGS = emphases.tags("dzm", "sd", "ld", "z", "zd", "z", "zd")
 
 
 def zone_features(region: DiscretisedRegion) -> Columns:
-    backend, batch, depths = region.backend, region.batch, None
+    backend, batch, mask = region.backend, region.batch, None
     if "gldzm" in region.families:
-        mask = batch.morphological_mask_in(slice(None))
-        if mask is None:
-            mask = shaped_like(region.quantized, flat(region.quantized) != OUTSIDE)
-        depths = backend.depths(backend.bordered(mask, 0))
-    rows, sizes, distances = backend.zones(region.bordered, region.levels, depths)
-    columns: Columns = {}
-    for family, tags, extents in ("glszm", GLSZM_TAGS, sizes), ("gldzm", GLDZM_TAGS, distances):
-        if family in region.families:
-            cells = emphases.Cells.of_items(rows, extents)
-            measures = emphases.emphases(cells, region.levels, batch.voxels)
-            columns[family] = measures[: len(tags)]
-    return columns
+        inside = batch.morphological_mask_in(slice(None))
+        if inside is None:
+            inside = shaped_like(region.quantized, flat(region.quantized) != OUTSIDE)
+        mask = backend.bordered(inside, 0)
+    sums = backend.zone_sums(region.bordered, region.levels, region.directions, mask)
+    measures = emphases.emphases(sums, batch.voxels[:, None])[: len(GLSZM_TAGS)]
+    return {"glszm": measures[..., 0], "gldzm": measures[..., 1]}

@@ -1,10 +1,6 @@
-// Haralick's fourteen measures, a block for each matrix of COUNT.
+// The MatrixSums of core/sums.py, a block for each matrix of COUNT.
 // A thread takes every THREADS-th row, column or diagonal, so that empty levels at the top
 // change no sum.
-
-typedef double Partial[WARPS];
-
-#define FOR_OWN(index, size) for (int index = threadIdx.x; index < (size); index += THREADS)
 
 struct Moments {
     double mean, variance, entropy;
@@ -118,41 +114,63 @@ __device__ double second_singular_value(const COUNT* matrix, int levels, double 
 }
 
 // Each matrix has `work_size` of `work`: 5 * levels, and for `mcc` the room that Lanczos takes.
-// It has `width` of `measures`: the fourteen, and perhaps its largest share and two marginals.
-KERNEL haralick(const COUNT* __restrict__ counts, int levels, bool mcc, double* work,
-                int work_size, double* __restrict__ measures, int width) {
+// `tops` has the number of levels that each really has, if that may be fewer.
+KERNEL matrix_sums(const COUNT* __restrict__ counts, int levels, const int* __restrict__ tops,
+                   bool mcc, double* work, int work_size, double* __restrict__ found) {
     __shared__ Partial partial;
     const COUNT* matrix = counts + (int64)blockIdx.x * levels * levels;
     double* rows = work + (int64)blockIdx.x * work_size;
     double *columns = rows + levels, *differences = rows + 2 * levels, *sums = rows + 3 * levels;
-    double* out = measures + (int64)blockIdx.x * width;
+    double* out = found + (int64)blockIdx.x * MATRIX_SUMS;
     const double nan = __int_as_float(0x7fc00000);
 
     double pairs = 0;
     FOR_OWN(k, levels) pairs += columns[k] = line_sum(matrix + k, levels, levels);
     pairs = block_sum(pairs, partial);
     if (pairs == 0) {
-        FOR_OWN(measure, width) out[measure] = nan;
+        FOR_OWN(n, MATRIX_SUMS) out[n] = nan;
         return;
     }
-    double contrast = 0, homogeneity = 0;
     FOR_OWN(k, levels) {
         columns[k] /= pairs;
         rows[k] = line_sum(matrix + k * levels, levels, 1) / pairs;
         const double below = k ? line_sum(matrix + k * levels, levels - k, levels + 1) : 0;
         differences[k] = (line_sum(matrix + k, levels - k, levels + 1) + below) / pairs;
-        contrast += k * k * differences[k];
-        homogeneity += differences[k] / (1 + k * k);
     }
     FOR_OWN(k, 2 * levels - 1) {
         const int top = max(k - levels + 1, 0), length = min(k, levels - 1) - top + 1;
         sums[k] = line_sum(matrix + top * levels + k - top, length, levels - 1) / pairs;
     }
-    contrast = block_sum(contrast, partial);
-    homogeneity = block_sum(homogeneity, partial);
     const Moments row = moments(rows, levels, partial), column = moments(columns, levels, partial);
     const Moments sum = moments(sums, 2 * levels - 1, partial);
     const Moments difference = moments(differences, levels, partial);
+
+    double contrast = 0, homogeneity = 0, shade = 0, prominence = 0;
+    double inverse = 0, normalised_inverse = 0, normalised = 0, inverse_variance = 0;
+    const int top = tops ? tops[blockIdx.x] : levels;
+    FOR_OWN(k, levels) {
+        contrast += k * k * differences[k];
+        homogeneity += differences[k] / (1 + k * k);
+        inverse += differences[k] / (1 + k);
+        normalised_inverse += differences[k] * top / (top + k);
+        normalised += differences[k] * (top * top) / (top * top + k * k);
+        if (k) inverse_variance += differences[k] / (k * k);
+    }
+    FOR_OWN(k, 2 * levels - 1) {
+        const double deviation = k - sum.mean, cube = deviation * deviation * deviation * sums[k];
+        shade += cube, prominence += cube * deviation;
+    }
+    write_sums({contrast, homogeneity, shade, prominence, inverse, normalised_inverse, normalised,
+                inverse_variance},
+               out + 15, partial);
+    const int side = min(row.taken, column.taken);
+    if (threadIdx.x == 0) {
+        out[4] = side;
+        out[5] = row.variance, out[6] = row.entropy;
+        out[7] = column.variance, out[8] = column.entropy;
+        out[9] = sum.mean, out[10] = sum.variance, out[11] = sum.entropy;
+        out[12] = difference.mean, out[13] = difference.variance, out[14] = difference.entropy;
+    }
 
     double energy = 0, covariance = 0, information = 0, largest = 0;
     for (int i = threadIdx.x / WARP; i < levels; i += WARPS) {
@@ -165,36 +183,11 @@ KERNEL haralick(const COUNT* __restrict__ counts, int levels, bool mcc, double* 
             information += share * log2(share / (rows[i] * columns[j]));
         }
     }
-    if (width > 14) {
-        largest = block_max(largest, partial);
-        if (threadIdx.x == 0) out[14] = largest;
-        FOR_OWN(k, levels) out[15 + k] = differences[k];
-        FOR_OWN(k, 2 * levels - 1) out[15 + levels + k] = sums[k];
-    }
-    energy = block_sum(energy, partial);
-    covariance = block_sum(covariance, partial);
-    const int side = min(row.taken, column.taken);
-    const bool flat = side == 1;
-    information = flat ? 0 : fmax(block_sum(information, partial), 0.0);
-    const double maximal_correlation =
-        !mcc   ? nan
-        : flat ? 1
-               : second_singular_value(matrix, levels, pairs, rows, columns, side,
-                                       rows + 5 * levels, partial);
-
-    if (threadIdx.x != 0) return;
-    out[0] = energy;
-    out[1] = row.entropy + column.entropy - information;
-    out[2] = flat ? 1 : covariance / sqrt(row.variance * column.variance);
-    out[3] = contrast;
-    out[4] = homogeneity;
-    out[5] = row.variance;
-    out[6] = sum.mean + 2;  // The formulas number levels from 1.
-    out[7] = sum.entropy;
-    out[8] = sum.variance;
-    out[9] = difference.entropy;
-    out[10] = difference.variance;
-    out[11] = flat ? 0 : -information / fmax(row.entropy, column.entropy);
-    out[12] = sqrt(-expm1(-2 * information));
-    out[13] = maximal_correlation;
+    largest = block_max(largest, partial);
+    write_sums({energy, threadIdx.x ? 0 : largest, covariance, information}, out, partial);
+    const double singular_value =
+        mcc && side > 1 ? second_singular_value(matrix, levels, pairs, rows, columns, side,
+                                                rows + 5 * levels, partial)
+                        : nan;
+    if (threadIdx.x == 0) out[MATRIX_SUMS - 1] = singular_value;
 }

@@ -1,0 +1,24 @@
+"""The logarithm of a vector."""
+
+import math
+
+import numpy as np
+
+from gpuvoltex.backends.numpy.jit import inline
+from gpuvoltex.backends.numpy.simd import Vector, bits, convert, from_bits, maximum, minimum
+
+_LOGARITHM = tuple(2 / math.log(2) / power for power in range(21, 0, -2))
+_EXPONENT_BITS = 0x7F800000
+
+
+@inline
+def log2(value: Vector) -> Vector:
+    """To float64's last digit, for what is not so small that its share of a sum is nothing."""
+    value = minimum(maximum(value, 1e-30), 1e30)
+    exponent = bits(convert(value * math.sqrt(2), np.float32)) & _EXPONENT_BITS
+    power = convert(from_bits(exponent), np.float64)
+    ratio = (value - power) / (value + power)
+    series = ratio * ratio * _LOGARITHM[0] + _LOGARITHM[1]
+    for coefficient in _LOGARITHM[2:]:
+        series = series * (ratio * ratio) + coefficient
+    return series * ratio + (convert(exponent, np.float64) * 2.0**-23 - 127)

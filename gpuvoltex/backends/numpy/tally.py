@@ -1,0 +1,36 @@
+"""Adding one to each of a list of cells."""
+
+from gpuvoltex.backends.numpy.jit import inline
+from gpuvoltex.backends.numpy.simd import LANES, Pointer, every, load
+
+CHUNK = 1024
+"""So many cells are listed at a time, which stay in the cache."""
+_SAMPLE = 13 * LANES
+_FLAT_SAMPLES = 3
+
+
+@inline
+def _is_flat(cells: Pointer, first: int) -> bool:
+    return every(load(cells, first) == cells[first])
+
+
+@inline
+def tally(cells: Pointer, length: int, counts: Pointer) -> None:
+    part = length // LANES
+    for index in range(part * LANES, length):
+        counts[cells[index]] += 1
+    # In background and on plateaus, single adds to one cell would wait for each other.
+    flat = 0
+    for first in range(0, part * LANES, _SAMPLE):
+        flat += _is_flat(cells, first)
+    if flat < _FLAT_SAMPLES:
+        for first in range(part):  # Distant voxels in turn, since neighbours often share a cell.
+            for lane in range(LANES):
+                counts[cells[lane * part + first]] += 1
+        return
+    for first in range(0, part * LANES, LANES):
+        if _is_flat(cells, first):
+            counts[cells[first]] += LANES
+        else:
+            for index in range(first, first + LANES):
+                counts[cells[index]] += 1
