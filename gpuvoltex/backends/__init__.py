@@ -7,7 +7,7 @@ from functools import cache
 from gpuvoltex.backends.protocol import Backend
 from gpuvoltex.core.checks import choice
 from gpuvoltex.core.errors import BackendError
-from gpuvoltex.core.memory import budget
+from gpuvoltex.core.memory import budget, reuse_freed_memory
 
 BACKENDS = ("auto", "numpy", "cuda")
 
@@ -17,6 +17,7 @@ def select(requested: str = "auto", max_memory: int | str | None = None) -> Back
     from gpuvoltex.backends.cuda import probe
 
     name, memory = _resolved(requested), budget(max_memory)
+    reuse_freed_memory()
     if name == "numpy":
         return _numpy(memory)
     obstacle = probe.obstacle()

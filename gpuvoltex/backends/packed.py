@@ -7,7 +7,7 @@ The functions here treat the two alike.
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import pairwise
 from typing import Any
 
@@ -102,13 +102,16 @@ def offsets_of(sizes: NDArray[np.integer]) -> NDArray[np.int64]:
 def layout_of(volumes: Volumes) -> Layout:
     if isinstance(volumes, Packed):
         return volumes.layout
-    return Layout(np.full((len(volumes), 3), volumes.shape[1:], np.int64))
+    return _of_one_shape(volumes.shape)
+
+
+@lru_cache(64)
+def _of_one_shape(shape: tuple[int, ...]) -> Layout:
+    return Layout(np.full((shape[0], 3), shape[1:], np.int64))
 
 
 def starts_of(volumes: Volumes) -> NDArray[np.int64]:
-    if isinstance(volumes, Packed):
-        return volumes.layout.starts
-    return np.arange(0, volumes.size + 1, volumes.size // len(volumes), dtype=np.int64)
+    return layout_of(volumes).starts
 
 
 def flat(volumes: Volumes | None) -> Array:

@@ -74,3 +74,8 @@ def check_sides(shape: tuple[int, ...], what: str) -> None:
         raise ValueError(
             f"{what} of shape {shape} has slices past the limit of {MAX_SLICE_PIXELS:,} pixels"
         )
+
+
+def last_axis_first(table: Array) -> Array:
+    """A view that unpacks into the table's columns."""
+    return table.transpose(-1, *range(table.ndim - 1))

@@ -101,7 +101,7 @@ def _projections_on_disk(mask: Array) -> list[NDArray[np.intp]]:
 
 
 def _rows_and_columns(projection: NDArray[np.bool_]) -> list[NDArray[np.intp]]:
-    return [np.flatnonzero(projection.any(axis=axis)) for axis in (1, 0)]
+    return [projection.any(axis=1).nonzero()[0], projection.any(axis=0).nonzero()[0]]
 
 
 def bounding_box(mask: Array) -> Box | None:

@@ -18,7 +18,11 @@ _DLPACK_CUDA_DEVICES = (2, 13)  # Device memory and managed memory.
 def device_of(*arrays: Any) -> int | None:
     """The number of the GPU that holds the first of these arrays which is on one."""
     for array in arrays:
-        if not isinstance(array, np.ndarray) and hasattr(array, "__dlpack_device__"):
+        if (
+            array is not None
+            and not isinstance(array, np.ndarray)
+            and hasattr(array, "__dlpack_device__")
+        ):
             kind, number = array.__dlpack_device__()
             if kind in _DLPACK_CUDA_DEVICES:
                 return int(number)

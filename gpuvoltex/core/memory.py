@@ -3,7 +3,10 @@
 import math
 import re
 from collections.abc import Sequence
+from functools import cache
 from numbers import Real
+
+import numpy as np
 
 from gpuvoltex.core.limits import memory_limit
 
@@ -40,3 +43,13 @@ def check_fits(shape: Sequence[int], itemsize: int) -> None:
             f"its header promises {' x '.join(map(str, shape))} voxels ({size / 1e9:,.0f} GB or"
             f" more), and this process may use {memory_limit() / 1e9:,.0f} GB of memory"
         )
+
+
+@cache
+def reuse_freed_memory() -> None:
+    """Keep malloc from giving each batch's arrays back to the system, and faulting them in anew.
+
+    glibc holds on to blocks as large as the largest that was freed (see mallopt(3)). This one is
+    never touched, so it costs nothing.
+    """
+    np.empty(2**24, np.uint8)

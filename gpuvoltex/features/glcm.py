@@ -7,7 +7,7 @@ from itertools import product
 import numpy as np
 from numpy.typing import NDArray
 
-from gpuvoltex.core.arrays import to_host
+from gpuvoltex.core.arrays import last_axis_first, to_host
 from gpuvoltex.core.cautions import listed
 from gpuvoltex.core.constants import HARALICK
 from gpuvoltex.core.directions import Offset, offsets_at
@@ -101,7 +101,7 @@ class GradientMatrices(Family):
     def _compute(self, batch: Batch) -> Floats:
         matrices = count_gradient_pairs(batch, self.levels, self.pairing.offsets)
         sums = [sums_of(batch.backend, counts, mcc=False) for counts in matrices]
-        found = haralick_measures(MatrixSums(*np.moveaxis(np.array([*map(to_host, sums)]), -1, 0)))
+        found = haralick_measures(MatrixSums(*last_axis_first(np.array([*map(to_host, sums)]))))
         magnitude, azimuth, elevation = ({name: found[name][n] for name in found} for n in range(3))
         # The matrix is symmetric, so the mean level is half of the sum average.
         strong_edges = magnitude["variance"] + (magnitude["sum_average"] / 2) ** 2

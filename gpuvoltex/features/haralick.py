@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from gpuvoltex.backends.protocol import Backend
-from gpuvoltex.core.arrays import Array, to_host
+from gpuvoltex.core.arrays import Array, last_axis_first, to_host
 from gpuvoltex.core.constants import HARALICK
 from gpuvoltex.core.slabs import split
 from gpuvoltex.core.sums import MatrixSums
@@ -55,7 +55,7 @@ def sums_of(backend: Backend, counts: Array, mcc: bool) -> Array:
 
 def measures_of(backend: Backend, counts: Array) -> Floats:
     """(..., 14) on the host, of (..., levels, levels)."""
-    sums = MatrixSums(*np.moveaxis(to_host(sums_of(backend, counts, mcc=True)), -1, 0))
+    sums = MatrixSums(*last_axis_first(to_host(sums_of(backend, counts, mcc=True))))
     with np.errstate(all="ignore"):
         measures = haralick_measures(sums)
-    return np.stack([measures[name] for name in HARALICK], axis=-1)
+    return np.ascontiguousarray(np.array([measures[name].T for name in HARALICK]).T)

@@ -42,6 +42,7 @@ def cut(regions: Sequence[Region], margin: Margin, backend: Backend) -> Stack:
         spacings=[region.scan.spacing for region in regions],
         corners=boxes[..., 0],
         roi_boxes=roi_boxes - boxes[..., :1],
+        margin=margin,
         are_tight=not first.scan.is_preprocessed,
     )
 

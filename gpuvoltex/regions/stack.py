@@ -35,6 +35,8 @@ _THICK_ENOUGH = 16
 """Planes in a slab beside which its halo is a small cost."""
 LIGHT = 0.125
 """The effort of one plain pass over the voxels."""
+_OF_ALL = "backend", "are_tight", "margin", "start", "in_patches"
+"""The fields that do not have an item for each volume."""
 
 
 class ValueStats(NamedTuple):
@@ -65,6 +67,8 @@ class Stack:
     """A box around both masks of each volume, where those are known."""
     are_tight: bool = field(default=True, kw_only=True)
     """Whether those are the least boxes around `mask`."""
+    margin: tuple[int, ...] | None = field(default=None, kw_only=True)
+    """By which the volumes exceed `roi_boxes` where their scans allow, if that is known."""
     start: int = field(default=0, kw_only=True)
     """The first volume's place in the batch that `only` took these from."""
     _turned: dict[tuple[int, int], Array] = field(default_factory=dict, init=False)
@@ -88,12 +92,16 @@ class Stack:
         """A box that holds every volume's region."""
         if self.roi_boxes is None or self.is_packed:
             return whole_box(self.shape)
-        starts, stops = self.roi_boxes[..., 0].min(axis=0), self.roi_boxes[..., 1].max(axis=0)
-        return tuple(map(slice, starts.tolist(), stops.tolist()))
+        ends = self.roi_boxes.transpose(1, 2, 0).tolist()
+        return tuple(slice(min(starts), max(stops)) for starts, stops in ends)
 
     def only(self, volumes: slice) -> Self:
         own = {part.name: getattr(self, part.name) for part in fields(self) if part.init}
-        each = {name: item[volumes] for name, item in own.items() if hasattr(item, "__len__")}
+        each = {
+            name: item[volumes]
+            for name, item in own.items()
+            if name not in _OF_ALL and item is not None
+        }
         return replace(self, **each, start=self.start + volumes.start)
 
     def slabs(self, axis: int = 0, span: slice | None = None, effort: float = 1) -> list[slice]:
@@ -144,17 +152,19 @@ class Stack:
     def _fetch(self, volumes: Array, planes: slice, axis: int, dtype: Any) -> Array:
         if isinstance(volumes, Packed):
             return volumes
-        order = axis_first(axis)
         if len(self) == 1 and paging.is_paged(volumes):
             with self._turning:
                 if (key := (id(volumes), axis)) not in self._turned:
-                    self._turned[key] = paging.plane_major(volumes[0].transpose(order))
+                    self._turned[key] = paging.plane_major(volumes[0].transpose(axis_first(axis)))
             slab = np.array(self._turned[key][None, planes], dtype, order="C")
             paging.release(self._turned[key])
             return self.backend.asarray(slab, dtype)
         slab = self.backend.asarray(volumes[(slice(None),) * (axis + 1) + (planes,)], dtype)
-        turned = slab.transpose(0, *(other + 1 for other in order))
-        return self.backend.xp.ascontiguousarray(turned)
+        if axis == 0:
+            return slab
+        return self.backend.xp.ascontiguousarray(
+            slab.transpose(0, *(other + 1 for other in axis_first(axis)))
+        )
 
     def value_stats(self) -> ValueStats:
         def part(planes: slice) -> NDArray[np.float64]:
@@ -196,7 +206,7 @@ class Stack:
         That box may cut the morphological mask, which is then dropped.
         """
         assert self.roi_boxes is not None and self.corners is not None
-        if self.mask is None:
+        if self.mask is None or (self.are_tight and margin == self.margin):
             return self
         stack, shapes = self, layout_of(self.values).shapes
         if any(margin) and not self.are_tight:
@@ -215,6 +225,7 @@ class Stack:
             values=self._cropped(stack.values, boxes),
             mask=self._cropped(stack.mask, boxes),
             morphological_mask=self._cropped(stack.morphological_mask, boxes),
+            margin=None,
             corners=self.corners + boxes[..., 0],
             roi_boxes=stack.roi_boxes - boxes[..., :1],
         )

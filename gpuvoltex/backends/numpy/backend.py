@@ -60,7 +60,8 @@ class NumpyBackend(Sized):
         return self.map(function, batches)
 
     def asarray(self, array: Array, dtype: Any = None) -> Array:
-        return np.require(to_host(array), dtype or working_dtype(array.dtype), ["C", "A", "E"])
+        array = np.asarray(to_host(array), dtype or working_dtype(array.dtype), order="C")
+        return array if array.flags.aligned else array.copy()
 
     keep = asarray
 

@@ -1,5 +1,6 @@
 """Volumes laid out so that each of a voxel's 26 neighbours is one stride away, with no test."""
 
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -15,10 +16,10 @@ from gpuvoltex.backends.numpy.simd import (
     load_wide,
     pointer,
 )
-from gpuvoltex.backends.packed import Shapes, Volumes, flat, layout_of, offsets_of
+from gpuvoltex.backends.packed import Shapes, Volumes, flat, layout_of
 from gpuvoltex.core.directions import Offset
 
-LOOK_AHEAD = 5
+LOOK_AHEAD = 4
 """A loop may read so many steps along a direction from any voxel."""
 Integers = NDArray[np.int64]
 
@@ -39,22 +40,38 @@ class Bordered(NamedTuple):
 
     def strides(self, directions: tuple[Offset, ...]) -> Integers:
         """(n, directions). All are positive."""
-        return self.axis_strides @ np.array(directions).T
+        return self.axis_strides @ _as_columns(directions)
+
+
+@cache
+def _as_columns(directions: tuple[Offset, ...]) -> Integers:
+    return np.array(directions).T
 
 
 def bordered(volumes: Volumes, filling: int) -> Bordered:
     shapes = layout_of(volumes).shapes
-    rows = np.maximum(shapes[:, 2] + 1, LANES + 1)  # A vector then never meets its own next row.
-    planes = (shapes[:, 1] + 1) * rows
-    gaps, lengths = planes + rows + 2 * WIDE, shapes[:, 0] * planes
-    ends = offsets_of(lengths + 2 * gaps)
-    voxels = np.full(ends[-1] + LOOK_AHEAD * gaps.max(), filling, np.int16)
-    spans = np.column_stack([ends[:-1] + gaps, ends[1:] - gaps])
-    strides = np.column_stack([planes, rows, np.ones_like(rows)])
-    vectors, edges = np.empty(ends[-1] // WIDE, np.int64), np.zeros(len(shapes) + 1, np.int64)
+    spans, strides = np.empty((len(shapes), 2), np.int64), np.empty((len(shapes), 3), np.int64)
+    size = _arrange(frozen(shapes), spans, strides)
+    voxels, vectors = np.full(size, filling, np.int16), np.empty(size // WIDE, np.int64)
+    edges = np.zeros(len(shapes) + 1, np.int64)
     found = Bordered(voxels, frozen(shapes), spans, strides, vectors, edges)
     _lay_out(frozen(flat(volumes).astype(np.int16, copy=False)), filling, *found)
     return found
+
+
+@loop
+def _arrange(shapes: Shapes, spans: Integers, strides: Integers) -> int:
+    """Fill in each volume's span and strides, and give the size that they all take."""
+    end = widest = 0
+    for volume in range(len(shapes)):
+        depth, height, width = shapes[volume]
+        row = max(width + 1, LANES + 1)  # A vector then never meets its own next row.
+        plane = (height + 1) * row
+        gap = plane + row + 2 * WIDE
+        strides[volume, 0], strides[volume, 1], strides[volume, 2] = plane, row, 1
+        spans[volume, 0], spans[volume, 1] = end + gap, end + gap + depth * plane
+        end, widest = end + depth * plane + 2 * gap, max(widest, gap)
+    return end + LOOK_AHEAD * widest
 
 
 @loop

@@ -18,6 +18,7 @@ from gpuvoltex.backends.numpy.simd import (
     minimum,
     pointer,
     splat,
+    store,
     total,
     where,
 )
@@ -113,6 +114,23 @@ def _clipped(value: float, low: float, high: float) -> float:
     return raised if raised < high else high
 
 
+@inline
+def _levels(
+    value: Vector,
+    low: float,
+    high: float,
+    start: float,
+    width: float,
+    factor: float,
+    shift: float,
+    top: int,
+    overflow: int,
+) -> Vector:
+    place = (minimum(maximum(splat(low), value), high) - start) * factor / width + shift
+    level = convert(where(place < top + 1, place, overflow), np.int32)
+    return convert(where(value == value, level, OUTSIDE), np.int16)
+
+
 @loop
 def _quantize(
     values: NDArray[Any],
@@ -127,14 +145,17 @@ def _quantize(
 ) -> None:
     source, inside, out = pointer(values), pointer(mask), pointer(quantized)
     for volume in range(len(starts) - 1):
-        low, high, start, width = table[volume]
-        for index in range(starts[volume], starts[volume + 1]):
-            value = np.float64(source[index])
-            place = factor * (_clipped(value, low, high) - start) / width + shift
-            level = np.int32(place if place < top + 1 else overflow)
-            out[index] = level if value == value else np.int32(OUTSIDE)
-    for index in range(mask.size):
-        out[index] |= np.int16(0) if inside[index] else np.int16(OUTSIDE)
+        (low, high, start, width), stop = table[volume], starts[volume + 1]
+        rule = low, high, start, width, factor, shift, top, overflow
+        whole = stop - (stop - starts[volume]) % LANES
+        for index in range(starts[volume], whole, LANES):
+            level = _levels(convert(load(source, index), np.float64), *rule)
+            store(
+                out, index, where(load(inside, index) != 0, level, OUTSIDE) if mask.size else level
+            )
+        for index in range(whole, stop):
+            last = lane(_levels(splat(np.float64(source[index])), *rule), 0)
+            out[index] = OUTSIDE if mask.size and not inside[index] else last
 
 
 @loop

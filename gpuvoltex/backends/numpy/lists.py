@@ -38,7 +38,7 @@ def append(_typing: Any, start: Any, _length: Any, vector: Any, _chosen: Any) ->
 def _compressed(builder: Any, vector: Any, chosen: Any) -> Any:
     """The chosen lanes first, by AVX-512's own instruction."""
     lanes, mask = vector.type.count, ir.VectorType(ir.IntType(1), vector.type.count)
-    name = f"llvm.x86.avx512.mask.compress.v{lanes}i{vector.type.element.width}"
+    name = f"llvm.x86.avx512.mask.compress.v{lanes}{vector.type.element.intrinsic_name}"
     kind = ir.FunctionType(vector.type, [vector.type, vector.type, mask])
     compress = cgutils.get_or_insert_function(builder.module, kind, name)
     return builder.call(compress, [vector, vector, builder.bitcast(chosen, mask)])

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from gpuvoltex.backends.numpy.jit import frozen, inline, loop, scratch, subroutine
 from gpuvoltex.backends.numpy.lanczos import WORK_ROWS, second_singular_value
+from gpuvoltex.backends.numpy.lists import append
 from gpuvoltex.backends.numpy.logarithm import log2
 from gpuvoltex.backends.numpy.simd import (
     LANES,
@@ -22,6 +23,7 @@ from gpuvoltex.backends.numpy.simd import (
     advance,
     convert,
     lane,
+    lane_bits,
     lane_numbers,
     load,
     load_wide,
@@ -40,6 +42,7 @@ from gpuvoltex.core.constants import LANCZOS_FIRST_CHECK
 from gpuvoltex.core.sums import MATRIX_SUMS, MatrixSums
 
 _AT_A_TIME = 64
+_BUFFER = _AT_A_TIME * LANES + WIDE
 
 
 class Listed(NamedTuple):
@@ -49,7 +52,7 @@ class Listed(NamedTuple):
     places: NDArray[np.int32]
     """The row and the first column of each vector."""
     marginals: NDArray[np.float64]
-    """Six rows, and after them room for twice `_AT_A_TIME` vectors."""
+    """Six rows, and after them two buffers."""
 
     @classmethod
     def for_levels(cls, levels: int) -> "Listed":
@@ -59,7 +62,7 @@ class Listed(NamedTuple):
         return cls(
             counts,
             np.empty(2 * vectors, np.int32),
-            scratch((6 + _AT_A_TIME * LANES // pitch + 1, 2 * pitch), np.float64),
+            scratch((6 + _BUFFER // pitch + 1, 2 * pitch), np.float64),
         )
 
 
@@ -197,11 +200,10 @@ def sum_listed(
 
     energies = covariances = informations = largests = splat(0.0)
     shares = pointer(marginals[6:])
-    ratios = advance(shares, _AT_A_TIME * LANES)
+    ratios = advance(shares, _BUFFER)
     for first in range(0, count, _AT_A_TIME):
-        size = min(_AT_A_TIME, count - first) * LANES
-        for at in range(0, size, LANES):
-            n = first + at // LANES
+        size = 0
+        for n in range(first, min(first + _AT_A_TIME, count)):
             i, j = places[2 * n], places[2 * n + 1]
             both, column = load(vectors, n * LANES) / pairs, lane_numbers() + j
             share = where(column == i, both, both * (0.5 if folded else 1.0))
@@ -209,9 +211,12 @@ def sum_listed(
             largests = maximum(largests, share)
             energies += share * both
             covariances += (column - column_mean) * (i - row_mean) * both
-            store(shares, at, both)
-            store(ratios, at, share * scale * scale)
             store(vectors, n * LANES, share * scale)
+            # Leaving out the zeros would move the last bit of the values that are pinned.
+            taken = lane_bits(both > 0) if folded else 2**LANES - 1
+            append(shares, size, both, taken)
+            size = append(ratios, size, share * scale * scale, taken)
+        store(shares, size, splat(0.0))
         for at in range(0, size, WIDE):  # A logarithm is a long chain, and these go four abreast.
             store(ratios, at, log2(load_wide(ratios, at)))
         for at in range(0, size, LANES):

@@ -3,6 +3,7 @@
 import numpy as np
 
 from gpuvoltex.backends.protocol import Sums
+from gpuvoltex.core.arrays import last_axis_first
 from gpuvoltex.core.sums import EmphasisSums
 from gpuvoltex.features.matrices import Floats
 
@@ -21,7 +22,7 @@ def tags(
 
 def emphases(found: Sums, voxels: Floats) -> Floats:
     """(17, ...) from (..., sums), the last being the energy. `voxels` is what a matrix covers."""
-    sums = EmphasisSums(*np.moveaxis(found, -1, 0))
+    sums = EmphasisSums(*last_axis_first(found))
     by_level, by_size = sums.level_squares / sums.count, sums.size_squares / sums.count
     return np.array(
         [
