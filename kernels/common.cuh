@@ -74,7 +74,8 @@ struct Volume {
     }
 
     __device__ void share_strides(const int* directions, int count, int* strides) const {
-        if (threadIdx.x < count) strides[threadIdx.x] = stride(directions + 3 * threadIdx.x);
+        if (threadIdx.x < DIRECTIONS)
+            strides[threadIdx.x] = threadIdx.x < count ? stride(directions + 3 * threadIdx.x) : 0;
         __syncthreads();
     }
 };

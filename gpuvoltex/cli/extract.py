@@ -51,8 +51,8 @@ def extract(
 
     With --output, the same command after a stop does only what is missing, failed or changed.
     """
-    from gpuvoltex.cohort.extraction import Run, patching_for
     from gpuvoltex.cohort.jobs import cohort_of
+    from gpuvoltex.cohort.runs import Run, patching_for
     from gpuvoltex.regions.patches import Patching
 
     recipes = (_from_model(model, describing) if model else describing).recipes()

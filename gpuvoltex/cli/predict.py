@@ -96,7 +96,7 @@ def _label(model: Any, table: "FeatureTable", output: Path | None) -> bool:
     from gpuvoltex.cohort.table import CAUTIONS, OWN_COLUMNS, STATUS
     from gpuvoltex.descriptors import unions
     from gpuvoltex.learn.classifiers import class_scores
-    from gpuvoltex.learn.lookups import descriptors_in, given_rows
+    from gpuvoltex.learn.lookups import descriptors_in, with_rows
 
     rows = table.examples
     dropped = OWN_COLUMNS.keys() - {"mask_label", STATUS, CAUTIONS}
@@ -117,7 +117,8 @@ def _label(model: Any, table: "FeatureTable", output: Path | None) -> bool:
         if descriptors := descriptors_in(model):
             depth = unions.depth_for(descriptors, samples.shape[1])
             ends = np.cumsum([len(descriptor.columns(depth)) for descriptor in descriptors])
-            model, samples = given_rows(model, np.hsplit(samples.to_numpy(), ends[:-1]))
+            parts, samples = np.hsplit(samples.to_numpy(), ends[:-1]), list(range(len(samples)))
+            model = with_rows(model, samples, parts)
         result.loc[usable, _ANSWER] = model.predict(samples)
         result.loc[usable, answers[1:]] = class_scores(model, samples)
     write_frame(result, output)

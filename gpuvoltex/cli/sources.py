@@ -4,23 +4,17 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
-
 from gpuvoltex.cli.messages import say
 from gpuvoltex.cli.options import Reading
-from gpuvoltex.cohort.extraction import Run
 from gpuvoltex.cohort.jobs import Cohort, cohort_of
+from gpuvoltex.cohort.runs import Run
 from gpuvoltex.cohort.stored_tables import read_table
-from gpuvoltex.cohort.table import STATUS
 from gpuvoltex.core.cautions import listed
-from gpuvoltex.core.errors import SampleError
 from gpuvoltex.datasets import load_folders
 from gpuvoltex.descriptors.recipes import Recipe
-from gpuvoltex.engine.rows import OK
 from gpuvoltex.io.formats import format_of
 from gpuvoltex.learn import tables
 from gpuvoltex.learn.examples import Examples
-from gpuvoltex.learn.features import require_finite
 from gpuvoltex.learn.tables import FeatureTable
 from gpuvoltex.settings.files import settings_in
 
@@ -65,14 +59,3 @@ def described(cohort: Cohort, recipes: Sequence[Recipe], progress: bool) -> Feat
         return tables.from_frame(
             result.table.to_frame(), "the source", set(result.table.features).__contains__
         )
-
-
-def require_complete(examples: Examples) -> None:
-    """Learning leaves out no sample in silence."""
-    try:
-        require_finite(np.asarray(examples.samples), examples.samples.columns, examples.names)
-    except SampleError as error:
-        status = examples.columns[STATUS][error.number or 0] if STATUS in examples.columns else OK
-        if status == OK:
-            raise
-        raise SampleError(error.sample, f"it has NaN features: {status}") from None

@@ -1,6 +1,5 @@
 """What `train` and `evaluate` learn from, and the few lines in which they say so."""
 
-import re
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -15,7 +14,7 @@ from gpuvoltex.cli import sources
 from gpuvoltex.cli.learning import Learning
 from gpuvoltex.cli.messages import say
 from gpuvoltex.cli.options import Describing, Patches, Reading, Running
-from gpuvoltex.cohort.extraction import patching_for
+from gpuvoltex.cohort.runs import patching_for
 from gpuvoltex.cohort.table import OWN_COLUMNS, PATCH_COLUMNS
 from gpuvoltex.core.cautions import counted, listed
 from gpuvoltex.core.labels import encoded
@@ -24,11 +23,9 @@ from gpuvoltex.descriptors.unions import columns_of
 from gpuvoltex.learn import compatibility, scan_scales
 from gpuvoltex.learn.examples import Examples
 from gpuvoltex.learn.lookups import restored
-from gpuvoltex.learn.tables import FeatureTable
+from gpuvoltex.learn.tables import FeatureTable, affixes_in
 from gpuvoltex.learn.training_patches import TrainingSet
 from gpuvoltex.regions.spacing import spelled
-
-_MERGE_SUFFIX = re.compile(r"[_.][^_.]+$")
 
 
 @dataclass(frozen=True)
@@ -84,8 +81,9 @@ def training_data(
     _announce(scans, "scan", _features_of(descriptors), learning)
     if any(descriptor.learns for descriptor in descriptors):
         return TrainingData(scans, _model(learning, side_by_side(descriptors)), restored)
-    rows = sources.described(cohort, descriptors, not running.quiet).examples
-    sources.require_complete(rows)
+    table = sources.described(cohort, descriptors, not running.quiet)
+    table.require_features(every_one=True)
+    rows = table.examples
     if len(rows.names) > len(scans.names):
         say(f"Their masks give {counted(len(rows.names), 'sample')}.")
     return _behind(descriptors, rows.labelled(learning.target, learning.group), learning)
@@ -131,7 +129,7 @@ def _from_painted_scans(
 
 
 def _from_table(table: FeatureTable, learning: Learning, as_they_are: bool) -> TrainingData:
-    sources.require_complete(table.examples)
+    table.require_features(every_one=True)
     rows = table.examples.labelled(learning.target, learning.group)
     origin, descriptors = compatibility.origin_of_table(table, as_they_are), table.descriptors()
     first = origin["extractions"][0]
@@ -212,11 +210,15 @@ def _announce(examples: Examples, unit: str, features: str, learning: Learning) 
         else f"Splits: {examples.grouping}."
     )
     ours = {*OWN_COLUMNS, *PATCH_COLUMNS, "path", "mask", learning.target.casefold()}
+    ours |= {
+        f"{before}{own}{after}".casefold()
+        for before, after in affixes_in(examples.columns)
+        for own in ours
+    }
     unused = [
         name
         for name in examples.columns
-        if ours.isdisjoint({name.casefold(), _MERGE_SUFFIX.sub("", name.casefold())})
-        and f'"{name}"' not in examples.grouping.by
+        if name.casefold() not in ours and f'"{name}"' not in examples.grouping.by
     ]
     if unused:
         say(

@@ -37,7 +37,6 @@ OWN_COLUMNS = {
 }
 PATCH_COLUMNS = dict.fromkeys(["patch_z", "patch_y", "patch_x"], "int64")
 _ROWS_AT_A_TIME = 8192
-_NOWHERE: list[Any] = [None] * 3
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")
 _PLAIN_NUMBER = re.compile(r"[+-]?\d*\.?\d+([eE][+-]?\d+)?")
 
@@ -72,9 +71,15 @@ def content_digest(batches: Iterable[Any]) -> str:
     ).hexdigest()
 
 
-def _printable(text: str) -> str:
+def _printable(texts: Iterable[str]) -> list[str]:
     """A file's name may hold bytes that are not UTF-8."""
-    return text.encode(errors="backslashreplace").decode()
+    return [t if t.isascii() else t.encode(errors="backslashreplace").decode() for t in texts]
+
+
+def _spread(cells: Sequence[Sequence[Any] | None], count: int) -> Iterable[Sequence[Any]]:
+    """So many columns, from a column of tuples that may be missing."""
+    missing = [None] * count
+    return zip(*(cell or missing for cell in cells), strict=True)
 
 
 @dataclass(frozen=True)
@@ -97,34 +102,39 @@ class Table:
     def _patch_columns(self) -> dict[str, str]:
         return PATCH_COLUMNS if "patch" in self.provenance["settings"] else {}
 
-    def _records(self) -> Iterator[tuple[list[Any], np.ndarray[Any, Any]]]:
-        missing = np.full(len(self.features), np.nan)
-        nowhere = [None] * len(self._patch_columns)
+    def _blocks(self) -> Iterator[tuple[list[Sequence[Any]], NDArray[np.float64]]]:
+        """For some rows at a time: the leading columns, and the (rows, features) matrix."""
         made_with = settings.as_cell(settings.deciding(self.provenance))
-        for job, row in self.rows():
-            cells: list[Any] = [
-                *(_printable(job.cells.get(name, "")) for name in self.carried),
-                *[row.patient_id or ""] * self.has_patient_ids,
-                row.mask_label,
-                _printable(row.status),
-                _printable("; ".join(row.cautions)),
-                made_with,
-                f"c{checksums(row.features):.4f}" if row.voxels else "",
-                row.strays,
-                row.voxels,
-                *(row.centroid or _NOWHERE),
-                *(row.spacing or _NOWHERE),
-                *(row.grey_scale or _NOWHERE[:2]),
-                *(row.patch or nowhere),
+        missing = np.full(len(self.features), np.nan)
+        for some in batched(self.rows(), _ROWS_AT_A_TIME):
+            jobs, rows = zip(*some, strict=True)
+            facts = dict(zip(Row._fields, zip(*rows, strict=True), strict=True))
+            features = np.array([row.features if row.voxels else missing for row in rows])
+            sums = zip(checksums(features).tolist(), facts["voxels"], strict=True)
+            columns = [
+                *(_printable(job.cells.get(name, "") for job in jobs) for name in self.carried),
+                *[[patient or "" for patient in facts["patient_id"]]] * self.has_patient_ids,
+                facts["mask_label"],
+                _printable(facts["status"]),
+                _printable(map("; ".join, facts["cautions"])),
+                [made_with] * len(rows),
+                [f"c{checksum:.4f}" if voxels else "" for checksum, voxels in sums],
+                facts["strays"],
+                facts["voxels"],
+                *_spread(facts["centroid"], 3),
+                *_spread(facts["spacing"], 3),
+                *_spread(facts["grey_scale"], 2),
+                *_spread(facts["patch"], len(self._patch_columns)),
             ]
-            yield cells, row.features if row.voxels else missing
+            yield columns, features
 
     def write_csv(self, stream: TextIO) -> None:
         writer = csv.writer(stream, lineterminator="\n")
         writer.writerow(map(as_text, [*self._leading_columns, *self.features]))
-        for cells, features in self._records():
-            safe = (as_text(cell) if isinstance(cell, str) else cell for cell in cells)
-            writer.writerow([*safe, *(x if x == x else None for x in features.tolist())])
+        for columns, features in self._blocks():
+            for cells, numbers in zip(zip(*columns, strict=True), features, strict=True):
+                safe = (as_text(cell) if isinstance(cell, str) else cell for cell in cells)
+                writer.writerow([*safe, *(x if x == x else None for x in numbers.tolist())])
 
     def _arrow(self) -> Iterator[Any]:
         import pyarrow
@@ -132,10 +142,8 @@ class Table:
         schema = pyarrow.schema(
             {**self._leading_columns, **dict.fromkeys(self.features, "float64")}
         )
-        for some in batched(self._records(), _ROWS_AT_A_TIME):
-            cells, features = zip(*some, strict=True)
-            columns = [*zip(*cells, strict=True), *np.array(features).T]
-            yield pyarrow.table(columns, schema=schema)
+        for columns, features in self._blocks():
+            yield pyarrow.table([*columns, *np.ascontiguousarray(features.T)], schema=schema)
 
     def write_parquet(self, path: Path) -> None:
         from pyarrow import parquet

@@ -13,7 +13,7 @@ Array = Any
 
 
 def on_device(array: Any) -> bool:
-    return device_of(array) is not None
+    return not isinstance(array, np.ndarray) and device_of(array) is not None
 
 
 def namespace(array: Any) -> Any:
@@ -45,6 +45,8 @@ def to_device_of(other: Array, array: Array) -> Array:
 
 def as_array(data: Any, what: str) -> Array:
     """A NumPy or CuPy view of real numbers, where the data lies."""
+    if type(data) is np.ndarray and data.dtype.kind in "biuf":
+        return data
     if getattr(data, "requires_grad", False):  # PyTorch exports no tensor that has a graph.
         data = data.detach()
     xp = namespace(data)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from gpuvoltex.core.arrays import Array, as_array, namespace, to_host
+from gpuvoltex.core.arrays import Array, as_array, namespace, on_device, to_host
 from gpuvoltex.core.devices import device_of
 from gpuvoltex.core.paging import is_paged, plane_major, sweep, voxelwise
 from gpuvoltex.core.slabs import grown, split
@@ -24,7 +24,7 @@ _LABEL_ROUNDING = 0.01
 def mask_for(values: Array, mask: Any) -> Array:
     """The mask as an array, which is never on another GPU than the values."""
     mask = as_array(mask, "the mask")
-    return mask if device_of(values, mask) == device_of(mask) else to_host(mask)
+    return to_host(mask) if on_device(mask) and device_of(values, mask) != device_of(mask) else mask
 
 
 def as_labels(mask: Any, shape: tuple[int, ...]) -> Array:
@@ -86,10 +86,10 @@ def projections(mask: Array) -> list[NDArray[np.intp]]:
     """Along each axis, the planes in which a 3-D mask is not all zero; no axes if it is empty."""
     if is_paged(mask):
         return _projections_on_disk(mask)
-    (planes,) = to_host(mask.any(axis=(1, 2))).nonzero()
-    if not planes.size:
+    rows, columns = _rows_and_columns(to_host(mask.any(axis=0)))
+    if not rows.size:
         return []
-    return [planes, *_rows_and_columns(to_host(mask[planes[0] : planes[-1] + 1].any(axis=0)))]
+    return [*to_host(mask[:, rows[0] : rows[-1] + 1].any(axis=(1, 2))).nonzero(), rows, columns]
 
 
 def _projections_on_disk(mask: Array) -> list[NDArray[np.intp]]:
@@ -101,7 +101,7 @@ def _projections_on_disk(mask: Array) -> list[NDArray[np.intp]]:
 
 
 def _rows_and_columns(projection: NDArray[np.bool_]) -> list[NDArray[np.intp]]:
-    return [projection.any(axis=1).nonzero()[0], projection.any(axis=0).nonzero()[0]]
+    return [np.logical_or.reduce(projection, axis).nonzero()[0] for axis in (1, 0)]
 
 
 def bounding_box(mask: Array) -> Box | None:

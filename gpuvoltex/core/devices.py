@@ -13,6 +13,7 @@ import numpy as np
 Item = TypeVar("Item")
 
 _DLPACK_CUDA_DEVICES = (2, 13)  # Device memory and managed memory.
+_NO_CHANGE = nullcontext()
 
 
 def device_of(*arrays: Any) -> int | None:
@@ -32,7 +33,7 @@ def device_of(*arrays: Any) -> int | None:
 def using_device(device: int | None) -> AbstractContextManager[Any]:
     """Make this GPU the current one within a block. None changes nothing."""
     if device is None:
-        return nullcontext()
+        return _NO_CHANGE
     import cupy
 
     return cupy.cuda.Device(device)
@@ -49,6 +50,9 @@ def wait_for(device: int | None) -> None:
 
 def produced_on(device: int | None, items: Iterable[Item]) -> Iterator[Item]:
     """Iterate with that GPU current while each item is made, but not while it is used."""
+    if device is None:
+        yield from items
+        return
     remaining = iter(items)
     while True:
         with using_device(device):

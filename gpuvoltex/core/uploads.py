@@ -11,6 +11,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from gpuvoltex.core.copying import copy_end_to_end
+
 BUFFER_BYTES = 2**23
 BUFFERS = 4
 _SMALL_BYTES = 2**18
@@ -49,13 +51,13 @@ def upload_flat(arrays: Sequence[NDArray[Any]], dtype: Any) -> Any:
     return stacked
 
 
-def _pieces(array: NDArray[Any], capacity: int) -> Iterator[NDArray[Any]]:
+def _pieces(array: NDArray[Any], capacity: int) -> list[NDArray[Any]]:
     """Views that cover the array in C order, none of more than `capacity` elements."""
+    if array.size <= capacity:
+        return [array]
     if rows := capacity * len(array) // array.size:
-        yield from (array[start : start + rows] for start in range(0, len(array), rows))
-    else:
-        for row in array:
-            yield from _pieces(row, capacity)
+        return [array[start : start + rows] for start in range(0, len(array), rows)]
+    return [piece for row in array for piece in _pieces(row, capacity)]
 
 
 def _bufferfuls(arrays: Sequence[NDArray[Any]], capacity: int) -> Iterator[list[NDArray[Any]]]:
@@ -79,10 +81,8 @@ def _send(pieces: list[NDArray[Any]], target: Any) -> None:
             buffer.memory = cupy.cuda.alloc_pinned_memory(BUFFER_BYTES)
         if buffer.copied and not buffer.copied.done:
             buffer.copied.synchronize()
-        staged, start = np.frombuffer(buffer.memory, target.dtype, target.size), 0
-        for piece in pieces:
-            staged[start : start + piece.size].reshape(piece.shape)[...] = piece
-            start += piece.size
+        staged = np.frombuffer(buffer.memory, target.dtype, target.size)
+        copy_end_to_end(pieces, staged)
         target.set(staged)
         buffer.copied = cupy.cuda.get_current_stream().record()
     finally:

@@ -13,6 +13,7 @@ from gpuvoltex.core.arrays import Array
 from gpuvoltex.core.cautions import Cautions
 from gpuvoltex.core.checks import choice
 from gpuvoltex.core.devices import using_device
+from gpuvoltex.core.docstrings import shared_parameters
 from gpuvoltex.core.errors import TextureWarning
 from gpuvoltex.core.uploads import upload
 from gpuvoltex.descriptors.inputs import device_of_item, headers_of, items_of, rows_of_items
@@ -24,10 +25,19 @@ from gpuvoltex.regions.spacing import common_voxel_size, geometry_of, mixed_spac
 class Descriptor(Recipe, TransformerMixin, BaseEstimator):
     """Turns each volume into one row of features."""
 
+    @shared_parameters
     def fit(self, X: Any, y: Any = None) -> Self:
         """Note the samples' voxel size, and whether all are masked, from their headers.
 
         `transform` then holds new scans to both. It also works without this, on each scan as it is.
+
+        Parameters
+        ----------
+        {X_volumes y_ignored}
+
+        Returns
+        -------
+        self
         """
         self.remember(items_of(X))
         self.plan()
@@ -63,13 +73,13 @@ class Descriptor(Recipe, TransformerMixin, BaseEstimator):
             twin._settled, twin.masked_, twin.voxel_size_ = True, self.masked_, self.voxel_size_
         return twin
 
+    @shared_parameters
     def transform(self, X: Any) -> Array:
         """Describe each sample.
 
         Parameters
         ----------
-        X : array of shape (n, z, y, x), or a sequence of arrays, paths and `Volume`s
-            The volumes may have any shapes, and lie on the host or on a CUDA device.
+        {X_volumes}
 
         Returns
         -------
@@ -112,7 +122,17 @@ class Descriptor(Recipe, TransformerMixin, BaseEstimator):
             return upload([features], features.dtype)[0]
 
     def get_feature_names_out(self, input_features: Any = None) -> NDArray[np.object_]:
-        """The names of the columns."""
+        """Name the columns that `transform` gives.
+
+        Parameters
+        ----------
+        input_features : ignored
+            Pipelines pass it.
+
+        Returns
+        -------
+        array of str
+        """
         return np.array(self.columns(self._depth()), object)
 
     def _check_depth(self, name: str, depth: int, first: bool) -> None:

@@ -7,9 +7,11 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from gpuvoltex.core.arrays import as_array, on_device
 from gpuvoltex.core.devices import device_of, using_device
-from gpuvoltex.core.errors import EmptyRegion, SampleError
+from gpuvoltex.core.errors import SampleError
 from gpuvoltex.core.threads import free_threads, threaded_map
 from gpuvoltex.core.volume import Volume
 from gpuvoltex.engine.plan import Plan
@@ -20,6 +22,7 @@ from gpuvoltex.regions.labels import only_region
 from gpuvoltex.regions.scans import Region, Scan
 
 MOST_READERS = 4
+_IN_MEMORY = Volume, np.ndarray, Region
 
 
 class Unread:
@@ -127,7 +130,7 @@ def _readers(items: Sequence[Any]) -> int:
 
 
 def _is_file(item: Any) -> bool:
-    return not isinstance(item, Volume) and isinstance(item, str | os.PathLike | Unread)
+    return not isinstance(item, _IN_MEMORY) and isinstance(item, str | os.PathLike | Unread)
 
 
 @contextmanager
@@ -149,8 +152,7 @@ def named_volume(
     except TypeError as error:
         raise TypeError(f"{name}: {error}") from None
     except ValueError as error:
-        kind = EmptyRegion if isinstance(error, EmptyRegion) else SampleError
-        raise kind(name, getattr(error, "cause", str(error)), number) from None
+        raise SampleError(name, getattr(error, "cause", str(error)), number) from None
 
 
 def rows_of_items(items: list[Any], plan: Plan) -> Iterator[Row]:

@@ -8,6 +8,7 @@ from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
 from gpuvoltex.core.checks import real_number, whole_number
+from gpuvoltex.core.docstrings import shared_parameters
 from gpuvoltex.core.labels import encoded
 from gpuvoltex.core.pattern_bins import MAX_PATTERN_BINS, PatternBins
 from gpuvoltex.descriptors.base import Descriptor
@@ -87,8 +88,18 @@ class TreeLBP3D(TreeRecipe, _Learned):
     (2, 8)
     """
 
+    @shared_parameters
     def fit(self, X: Any, y: Any = None) -> Self:
-        """Grow the trees from volumes `X` of the classes `y`."""
+        """Grow a tree for each radius.
+
+        Parameters
+        ----------
+        {X_volumes y_classes}
+
+        Returns
+        -------
+        self
+        """
         limits = (
             whole_number("max_leaves", self.max_leaves, most=MAX_PATTERN_BINS),
             real_number("min_share", self.min_share, zero=True),
@@ -130,7 +141,17 @@ class DominantLBP3D(DominantRecipe, _Learned):
     (2, 8)
     """
 
+    @shared_parameters
     def fit(self, X: Any, y: Any = None) -> Self:
-        """Find the commonest codes of the volumes `X`."""
+        """Find the commonest codes of the volumes.
+
+        Parameters
+        ----------
+        {X_volumes y_ignored}
+
+        Returns
+        -------
+        self
+        """
         count = whole_number("n_patterns", self.n_patterns, most=MAX_PATTERN_BINS)
         return self._keep([dominant_bins(codes, count) for codes, _ in self._sampled(items_of(X))])

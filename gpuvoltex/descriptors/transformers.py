@@ -4,6 +4,7 @@ from typing import Any, Self
 
 from sklearn.exceptions import NotFittedError
 
+from gpuvoltex.core.docstrings import shared_parameters
 from gpuvoltex.core.errors import SampleError
 from gpuvoltex.descriptors.base import Descriptor
 from gpuvoltex.descriptors.docstrings import documented
@@ -202,8 +203,18 @@ class LBP2D(LbpRecipe, Descriptor):
     (2, 108)
     """
 
+    @shared_parameters
     def fit(self, X: Any, y: Any = None) -> Self:
-        """Note the samples' voxel size, whether all are masked, and the depth of the first."""
+        """Note the samples' voxel size, whether all are masked, and the depth of the first.
+
+        Parameters
+        ----------
+        {X_volumes y_ignored}
+
+        Returns
+        -------
+        self
+        """
         items = items_of(X)
         if not items:
             raise ValueError("there are no samples to fit")

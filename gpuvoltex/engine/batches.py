@@ -48,7 +48,8 @@ def _fillings(
     groups: dict[Hashable, list[Queued]] = {}
     scan, count, voxels = None, 0, 0
     for number, item in enumerate(items):
-        queued, kind, held = Queued(number, item, (), 0), None, 0
+        shape: tuple[int, ...] = ()
+        kind, held, size = None, 0, 0
         if isinstance(item, Region):
             if item.scan is not scan:
                 scan = item.scan
@@ -56,13 +57,12 @@ def _fillings(
                 held = scan.values.size * scan.is_shared  # It stays in memory while they wait.
             shape = needs.shape_around(item)
             size = scan.values.size if needs.whole else int(math.prod(shape) * needs.growth)
-            queued = Queued(number, item, shape, size)
             kind = needs.kind, item.box is None, item.label is None
-        if count and (voxels + held + queued.voxels > most_voxels or count == backend.most_samples):
+        if count and (voxels + held + size > most_voxels or count == backend.most_samples):
             yield groups, False
             groups, count, voxels = {}, 0, 0
-        groups.setdefault(kind, []).append(queued)
-        count, voxels = count + 1, voxels + held + queued.voxels
+        groups.setdefault(kind, []).append(Queued(number, item, shape, size))
+        count, voxels = count + 1, voxels + held + size
     yield groups, True
 
 
@@ -84,19 +84,18 @@ class _Needs(NamedTuple):
         for grid in filter(None, grids):
             halo = widest([halo, grid.halo(margin)])
             growth = max(growth, 1 / grid.steps.clip(max=1).prod())
+        small = scan.is_small_on_device
         kind = (
             scan.values.dtype,
             scan.labels is not None and scan.labels.dtype,
             scan.is_shared and id(scan),
             scan.device,
-            scan.is_small_on_device,
+            small,
             scan.is_preprocessed,
             scan.intensity_mask is None,
-            *(grid and grid.axes for grid in grids),
+            *[grid and grid.axes for grid in grids],
         )
-        return cls(
-            kind, halo, growth, scan.is_small_on_device and not scan.is_shared and growth == 1
-        )
+        return cls(kind, halo, growth, small and not scan.is_shared and growth == 1)
 
     def shape_around(self, region: Region) -> tuple[int, ...]:
         if region.box is None:

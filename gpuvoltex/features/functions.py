@@ -21,7 +21,7 @@ from gpuvoltex.core.errors import INFINITE
 from gpuvoltex.features import denoising
 from gpuvoltex.features.batch import Batch
 from gpuvoltex.features.gradients import gradient_in
-from gpuvoltex.features.haralick import measures_of
+from gpuvoltex.features.haralick import as_measures, sums_of
 from gpuvoltex.features.lbp3d import interior_slabs
 from gpuvoltex.features.matrices import count_pairs
 from gpuvoltex.features.operands import Operands, Piece
@@ -204,7 +204,7 @@ def haralick(counts: Array, *, backend: str = "auto") -> Array:
             raise ValueError("counts must be finite, and none negative")
         dtype = np.int64 if stack.values.dtype == np.int64 else np.float64
         matrices = stack.backend.asarray(stack.values[:, 0], dtype)
-        return [(_ALL, [measures_of(stack.backend, matrices)])]
+        return [(_ALL, [as_measures(sums_of(stack.backend, matrices, mcc=True))])]
 
     (measures,) = operands.apply(run, [((len(HARALICK),), np.float64)])
     return measures.reshape(*shape[:-2], len(HARALICK))

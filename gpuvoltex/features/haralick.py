@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from gpuvoltex.backends.protocol import Backend
-from gpuvoltex.core.arrays import Array, last_axis_first, to_host
+from gpuvoltex.core.arrays import Array, last_axis_first, on_device, to_host
 from gpuvoltex.core.constants import HARALICK
 from gpuvoltex.core.slabs import split
 from gpuvoltex.core.sums import MatrixSums
@@ -14,8 +14,10 @@ from gpuvoltex.features.matrices import Floats
 _WORTH_THREADS = 2**17
 
 
-def _expm1(values: Floats) -> Floats:
-    """The C library's, since the last bit of NumPy's depends on the processor."""
+def _expm1(values: Array) -> Array:
+    """On the host, the C library's, since the last bit of NumPy's depends on the processor."""
+    if on_device(values):
+        return np.expm1(values)
     return np.fromiter(map(math.expm1, values.ravel().tolist()), float).reshape(values.shape)
 
 
@@ -53,9 +55,13 @@ def sums_of(backend: Backend, counts: Array, mcc: bool) -> Array:
     return joined.reshape(*counts.shape[:-2], -1)
 
 
+def as_measures(sums: Array) -> Array:
+    """(..., 14) from (..., `MatrixSums`), where they lie."""
+    with np.errstate(all="ignore"):
+        measures = haralick_measures(MatrixSums(*last_axis_first(sums)))
+    return np.concatenate([measures[name][..., None] for name in HARALICK], axis=-1)
+
+
 def measures_of(backend: Backend, counts: Array) -> Floats:
     """(..., 14) on the host, of (..., levels, levels)."""
-    sums = MatrixSums(*last_axis_first(to_host(sums_of(backend, counts, mcc=True))))
-    with np.errstate(all="ignore"):
-        measures = haralick_measures(sums)
-    return np.ascontiguousarray(np.array([measures[name].T for name in HARALICK]).T)
+    return as_measures(to_host(sums_of(backend, counts, mcc=True)))

@@ -68,7 +68,7 @@ class ExtendedPatterns(Family):
     def compute(self, batch: Batch) -> Floats:
         if self.noise_sigma is not None:
             return self._compute(batch, self.noise_sigma)
-        sigmas = np.where(batch.segmented | is_segmented(batch), 0, USUAL_NOISE)
+        sigmas = np.where(is_segmented(batch), 0, USUAL_NOISE)
         edges = [0, *(np.flatnonzero(np.diff(sigmas)) + 1).tolist(), len(batch)]
         runs = starmap(slice, pairwise(edges))
         return np.concatenate([self._compute(batch.only(run), sigmas[run.start]) for run in runs])

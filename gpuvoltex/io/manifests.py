@@ -17,8 +17,8 @@ SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".xlsm", ".xls", ".ods")
 KEY_COLUMNS = ("path", "mask", "mask_label", "channel", "time")
 """The columns that say what to read. Any other is the user's own."""
 
-_DELIMITERS = ",;\t|"
-_END = "\x04"
+_DELIMITERS = "\0,;\t|"
+"""The first splits nothing: in a file of one column, a comma in a name is just a comma."""
 _TITLE_ROWS = 50
 _LARGEST_FILE = 2**31
 _BYTES_THAT_TELL_THE_ENCODING = 2**25
@@ -59,7 +59,7 @@ def opened(
             raise ValueError("save it as .xlsx or .csv")
         if path.stat().st_size > _LARGEST_FILE:
             raise ValueError(f"it is past the limit of {_LARGEST_FILE // 2**30} GiB")
-        for rows in _sheets(path) if suffix.startswith(".xls") else _delimited(path):
+        for rows in _sheets(path) if suffix.startswith(".xls") else _delimited(path, is_header):
             numbered = enumerate(([cell.strip() for cell in row] for row in rows), start=1)
             for _, header in islice(numbered, _TITLE_ROWS):
                 if is_header(header):
@@ -100,8 +100,8 @@ def _records(header: list[str], rows: Records) -> Records:
         yield line, [cells[place] for place in named]
 
 
-def _delimited(path: Path) -> Iterator[Iterable[list[str]]]:
-    """The file as each delimiter would split it."""
+def _delimited(path: Path, is_header: Callable[[list[str]], bool]) -> Iterator[Iterable[list[str]]]:
+    """The file's rows, by the delimiter that gives it a header."""
     import charset_normalizer
 
     with path.open("rb") as file:
@@ -109,21 +109,26 @@ def _delimited(path: Path) -> Iterator[Iterable[list[str]]]:
     found = charset_normalizer.from_bytes(start, cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
     if found is None:
         raise ValueError("it is not text; save it as CSV in UTF-8")
-    # With one column no delimiter shows, and a comma in a name is just a comma.
-    for delimiter in "\0" + _DELIMITERS:
-        with path.open(encoding=found.encoding.replace("utf_8", "utf_8_sig"), newline="") as lines:
-            yield _to_the_end(
-                csv.reader(chain(lines, [_END]), delimiter=delimiter, skipinitialspace=True)
-            )
+    with path.open(encoding=found.encoding.replace("utf_8", "utf_8_sig"), newline="") as file:
+        head = list(islice(file, _TITLE_ROWS))
+        for delimiter in _DELIMITERS:
+            if any(is_header(list(map(str.strip, row))) for row in _split(head, delimiter, False)):
+                yield _split(chain(head, file), delimiter, True)
 
 
-def _to_the_end(rows: Iterable[list[str]]) -> Iterator[list[str]]:
-    """An open quotation mark would swallow all the later rows, and the marker after them."""
-    for row in rows:
-        if row == [_END]:
-            return
-        if row and row[-1].endswith(_END):
-            raise ValueError(f"a quotation mark is left open at {row[-1].splitlines()[0]!r}")
+def _split(lines: Iterable[str], delimiter: str, is_whole: bool) -> Iterator[list[str]]:
+    """A row that ends only with the file has an open quotation mark, which swallowed the rest."""
+    has_ended = False
+
+    def watched() -> Iterator[str]:
+        nonlocal has_ended
+        yield from lines
+        has_ended = is_whole
+
+    for row in csv.reader(watched(), delimiter=delimiter, skipinitialspace=True):
+        if has_ended:
+            start, *_ = *row[-1].splitlines(), ""
+            raise ValueError(f"a quotation mark is left open at {start!r}")
         yield row
 
 

@@ -10,6 +10,7 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from gpuvoltex.core.checks import choice
+from gpuvoltex.core.docstrings import shared_parameters
 from gpuvoltex.core.labels import checked_column, encoded
 from gpuvoltex.learn import forest, svm
 from gpuvoltex.learn.features import Floats, checked_features, checked_target, scale_of, z_scores
@@ -83,8 +84,18 @@ class Classifier(ClassifierMixin, BaseEstimator):
                 " gpuvoltex"
             ) from error
 
+    @shared_parameters
     def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
-        """`groups` keeps each subject on one side of every split of the SVM's search."""
+        """Learn the features' scale, and then the classes.
+
+        Parameters
+        ----------
+        {X_features y_classes groups}
+
+        Returns
+        -------
+        self
+        """
         library, matrix = self._library(), checked_features(self, X, reset=True)
         self.classes_, labels = encoded(checked_target(self, y), len(matrix))
         labels = labels.astype(np.int32)
@@ -110,12 +121,34 @@ class Classifier(ClassifierMixin, BaseEstimator):
         """An SVM that was saved in format 1 is not."""
         return self.kind != "svm" or "slope" in getattr(self, "numbers_", ["slope"])
 
+    @shared_parameters
     def predict(self, X: Any) -> NDArray[Any]:
+        """Give each sample its likeliest class.
+
+        Parameters
+        ----------
+        {X_features}
+
+        Returns
+        -------
+        array of n labels
+        """
         best = class_scores(self, X).argmax(axis=1)
         return self.classes_[best]
 
     @available_if(_is_calibrated)
+    @shared_parameters
     def predict_proba(self, X: Any) -> Floats:
+        """Give the probability of each class, in the order of `classes_`.
+
+        Parameters
+        ----------
+        {X_features}
+
+        Returns
+        -------
+        array of shape (n, classes)
+        """
         points, numbers = self._points(X), self.numbers_
         if self.kind != "knn":
             return (svm.probabilities if self.kind == "svm" else forest.scores)(numbers, points)
@@ -124,8 +157,18 @@ class Classifier(ClassifierMixin, BaseEstimator):
         return np.asarray(voters.predict_proba(points), float)
 
     @available_if(lambda self: self.kind == "svm")
+    @shared_parameters
     def decision_function(self, X: Any) -> Floats:
-        """Each class's margin against its strongest rival or, with two, that of the second."""
+        """Give each class's margin against its strongest rival or, with two, that of the second.
+
+        Parameters
+        ----------
+        {X_features}
+
+        Returns
+        -------
+        array of shape (n, classes), or (n,) with two classes
+        """
         points = self._points(X)
         if self._is_calibrated():
             scores = svm.worst_margins(self.numbers_, points)

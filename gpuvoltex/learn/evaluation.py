@@ -83,7 +83,17 @@ class Evaluation:
         return counts.reindex(index=classes, columns=answers, fill_value=0)
 
     def plot_confusion(self, path: str | os.PathLike[str] | None = None) -> Any:
-        """Return the confusion matrix as a Matplotlib figure, and save it if there is a path."""
+        """Draw the confusion matrix.
+
+        Parameters
+        ----------
+        path : path, optional
+            Where to save the picture.
+
+        Returns
+        -------
+        matplotlib.figure.Figure
+        """
         figure = confusion_picture(self.confusion, f"{self.accuracy:.1%} right: {self.method}")
         if path is not None:
             figure.savefig(path, dpi=120)
@@ -146,7 +156,7 @@ def evaluate(
         model, examples = training.model, training.examples
     elif tables.is_table(X, y):
         table = tables.from_frame(X, "the table")
-        table.require_no_failed_row()
+        table.require_features(every_one=False)
         for extraction in table.extractions:
             extraction.voxel_size()
         examples = table.examples.labelled(y, groups)

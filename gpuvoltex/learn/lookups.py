@@ -1,7 +1,7 @@
 """Giving a model rows that are already computed, in place of its descriptors."""
 
 import copy
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -64,18 +64,15 @@ def descriptors_in(model: Any) -> list[Descriptor]:
     return found
 
 
-def given_rows(model: Any, tables: Sequence[Floats]) -> tuple[Any, list[object]]:
-    """The model with each descriptor's rows in its place, and samples that stand for them."""
-    stand_ins, remaining = [object() for _ in tables[0]], iter(tables)
-    return with_descriptors(model, lambda own: Lookup(stand_ins, next(remaining), own)), stand_ins
-
-
-def with_rows(model: Any, items: Sequence[Any], tables: Sequence[Floats]) -> Any:
-    """The model, with these samples' rows in the place of each descriptor that learns nothing."""
+def with_rows(model: Any, items: Sequence[Any], tables: Iterable[Floats | None]) -> Any:
+    """The model, with these items' rows in the place of each descriptor that has a table."""
     remaining = iter(tables)
-    return with_descriptors(
-        model, lambda own: own if own.learns else Lookup(items, next(remaining), own)
-    )
+
+    def looked_up(descriptor: Descriptor) -> Any:
+        rows = next(remaining)
+        return descriptor if rows is None else Lookup(items, rows, descriptor)
+
+    return with_descriptors(model, looked_up)
 
 
 def restored(fitted: Any) -> Any:
@@ -90,12 +87,12 @@ def restored(fitted: Any) -> Any:
 def computed_once(model: Any, items: list[Any]) -> Any:
     """The model, with what learns nothing already applied, and one voxel size for all splits."""
 
-    def applied(descriptor: Descriptor) -> Any:
-        own = descriptor.settled(items)
-        if own.learns:
-            return own
-        rows = np.asarray(to_host(own.transform(items)), np.float64)
+    def rows_of(descriptor: Descriptor) -> Floats:
+        rows = np.asarray(to_host(descriptor.transform(items)), np.float64)
         require_finite(rows)
-        return Lookup(items, rows, own)
+        return rows
 
-    return with_descriptors(model, applied)
+    model = with_descriptors(model, lambda descriptor: descriptor.settled(items))
+    return with_rows(
+        model, items, (None if d.learns else rows_of(d) for d in descriptors_in(model))
+    )

@@ -14,6 +14,7 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from gpuvoltex.core.checks import real_number
+from gpuvoltex.core.docstrings import shared_parameters
 from gpuvoltex.core.labels import checked_column, encoded
 from gpuvoltex.learn.features import Floats, checked_features, checked_target, scale_of, z_scores
 from gpuvoltex.learn.splits import Indices, fit_in_groups, folds
@@ -111,7 +112,18 @@ class OpenSetClassifier(ClassifierMixin, BaseEstimator):
         self.estimator, self.other = estimator, other
         self.false_alarms, self.random_state = false_alarms, random_state
 
+    @shared_parameters
     def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
+        """Fit the estimator, and find the threshold of novelty.
+
+        Parameters
+        ----------
+        {X_samples y_classes groups}
+
+        Returns
+        -------
+        self
+        """
         if not real_number("false_alarms", self.false_alarms, zero=True) < 1:
             raise ValueError(f"false_alarms is a share below 1, not {self.false_alarms}")
         y, self.estimator_, features = checked_target(self, y), clone(self.estimator), X
@@ -147,11 +159,32 @@ class OpenSetClassifier(ClassifierMixin, BaseEstimator):
             X = X if step in (None, "passthrough") else step.transform(X)
         return X
 
+    @shared_parameters
     def novelty(self, X: Any) -> Floats:
-        """Each sample's error, raised if it lies far off. Above `threshold_` it is `other`."""
+        """Give each sample's error, raised if it lies far off. Above `threshold_` it is `other`.
+
+        Parameters
+        ----------
+        {X_samples}
+
+        Returns
+        -------
+        array of shape (n,)
+        """
         return _errors(self.subspace_, checked_features(self, self._features(X), reset=False))
 
+    @shared_parameters
     def predict(self, X: Any) -> NDArray[Any]:
+        """Give each sample its class, or `other` if it is unlike the training set.
+
+        Parameters
+        ----------
+        {X_samples}
+
+        Returns
+        -------
+        array of n labels
+        """
         features = self._features(X)
         is_novel = (
             _errors(self.subspace_, checked_features(self, features, reset=False)) > self.threshold_
@@ -164,20 +197,52 @@ class OpenSetClassifier(ClassifierMixin, BaseEstimator):
         alike = isinstance(self.other, str) == (self.classes_.dtype.kind == "U")
         return np.array(answers.tolist()) if alike else answers
 
+    @shared_parameters
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """The share of right answers. `other` is right for a label that is no known class."""
+        """Give the share of right answers. `other` is right for a label that is no known class.
+
+        Parameters
+        ----------
+        {X_samples y_classes}
+        sample_weight : sequence of n numbers, optional
+            How much each sample counts.
+
+        Returns
+        -------
+        float
+        """
         truth = np.array(column_or_1d(np.asarray(y, object)))
         truth[[label not in self.classes_.tolist() for label in truth]] = self.other
         return float(np.average(self.predict(X).astype(object) == truth, weights=sample_weight))
 
     @_has("predict_proba")
+    @shared_parameters
     def predict_proba(self, X: Any) -> Floats:
-        """Of the known classes, as if the sample were of one."""
+        """Give the probability of each known class, as if the sample were of one.
+
+        Parameters
+        ----------
+        {X_samples}
+
+        Returns
+        -------
+        array of shape (n, classes)
+        """
         features = self._features(X)
         return _final(self.estimator_).predict_proba(features)
 
     @_has("decision_function")
+    @shared_parameters
     def decision_function(self, X: Any) -> Floats:
-        """Of the known classes, as if the sample were of one."""
+        """Give the estimator's scores for the known classes, as if the sample were of one.
+
+        Parameters
+        ----------
+        {X_samples}
+
+        Returns
+        -------
+        array of shape (n, classes), or (n,) with two classes
+        """
         features = self._features(X)
         return _final(self.estimator_).decision_function(features)

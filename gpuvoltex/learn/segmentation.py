@@ -16,6 +16,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from gpuvoltex.core.arrays import to_host
 from gpuvoltex.core.checks import whole_number
+from gpuvoltex.core.docstrings import shared_parameters
 from gpuvoltex.core.errors import TextureWarning
 from gpuvoltex.core.memory import stays_on_disk
 from gpuvoltex.core.paging import release, spool
@@ -26,7 +27,7 @@ from gpuvoltex.descriptors.inputs import items_of, named_volume
 from gpuvoltex.engine.plan import Plan
 from gpuvoltex.learn import scan_scales
 from gpuvoltex.learn.examples import Examples, path_column
-from gpuvoltex.learn.lookups import descriptors_in, given_rows, restored
+from gpuvoltex.learn.lookups import descriptors_in, restored, with_rows
 from gpuvoltex.learn.patch_rows import grey_scales, plans_of, usable_rows
 from gpuvoltex.learn.training_patches import TrainingSet, training_set, unmasked
 from gpuvoltex.learn.votes import NO_VOTE, reaches, spread_votes
@@ -113,16 +114,21 @@ class Segmenter(BaseEstimator):
         given = [None] * count if scans.labels is None else list(scans.labels)
         return training_set(self.estimator, scans, given, self.patching(), most, rng)
 
+    @shared_parameters
     def fit(self, X: Any, y: Any = None, groups: Any = None) -> Self:
         """Learn from the patches around the painted voxels of some scans.
 
         Parameters
         ----------
-        X : sequence of arrays, paths and `Volume`s
+        {X_volumes}
         y : sequence, optional
             For each scan, a label volume or its path, in which 0 is unpainted; or one class for all
             of it. By default each scan's mask is its label volume.
-        groups : a group for each scan, optional
+        {groups}
+
+        Returns
+        -------
+        self
         """
         training = self.training_set(X, y, groups)
         return self.adopt(training.examples.fit(clone(training.model)), training)
@@ -145,10 +151,21 @@ class Segmenter(BaseEstimator):
         self.codes_ = codes.astype(np.min_scalar_type(codes.max()) if codes.min() > 0 else np.int32)
         return self
 
+    @shared_parameters
     def predict(self, X: Any, progress: bool = False) -> list[NDArray[Any]]:
-        """A volume of `codes_` for each scan, on the scan's own grid.
+        """Segment each scan.
 
-        It is 0 outside the mask, at NaN, and where the estimator gives none of its classes.
+        Parameters
+        ----------
+        {X_volumes}
+        progress : bool, default False
+            Show on stderr how many patches are done.
+
+        Returns
+        -------
+        list of arrays
+            A volume of `codes_` for each scan, on the scan's own grid. It is 0 outside the mask, at
+            NaN, and where the estimator gives none of its classes.
         """
         check_is_fitted(self)
         plans, found = plans_of(self.estimator_, fitted=True), []
@@ -224,9 +241,9 @@ class Segmenter(BaseEstimator):
         present = np.flatnonzero([patch is not None for patch in patches])
         usable, tables, _ = usable_rows([patches[n] for n in present], plans)
         if len(usable):
-            model, stand_ins = given_rows(self.estimator_, tables)
+            chosen = [patches[n] for n in present[usable]]
             places = {name: place for place, name in enumerate(self.classes_.tolist())}
-            answers = model.predict(stand_ins).tolist()
+            answers = with_rows(self.estimator_, chosen, tables).predict(chosen).tolist()
             votes[present[usable]] = [places.get(answer, len(places)) for answer in answers]
         return votes
 

@@ -1,7 +1,7 @@
 """Learning from a table of features, which the user may have saved again, joined or merged."""
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from typing import Any
@@ -18,12 +18,14 @@ from gpuvoltex.cohort.table import (
     STATUS,
     checksums,
 )
+from gpuvoltex.core.cautions import listed
 from gpuvoltex.core.errors import SampleError
 from gpuvoltex.descriptors import settings as stored_settings
 from gpuvoltex.descriptors import unions
 from gpuvoltex.descriptors.catalogue import descriptors_from
 from gpuvoltex.descriptors.columns import is_feature
 from gpuvoltex.descriptors.settings import Settings
+from gpuvoltex.engine.rows import OK
 from gpuvoltex.learn.examples import Examples
 from gpuvoltex.regions import spacing
 from gpuvoltex.regions.spacing import Geometry, VoxelSize
@@ -69,12 +71,15 @@ class FeatureTable:
     rescaled: bool
     """Whether the features' values were changed after they were extracted."""
 
-    def require_no_failed_row(self) -> None:
-        """A model may fill in some missing features, but not all of a row's."""
-        rows = self.examples
-        for n in np.flatnonzero(rows.samples.isna().all(axis=1)).tolist():
-            status = f": {rows.columns[STATUS][n]}" if STATUS in rows.columns else ""
-            raise SampleError(rows.names[n], f"its features are NaN{status}", n)
+    def require_features(self, every_one: bool) -> None:
+        """Learning leaves out no sample in silence. A user's model may fill in some features."""
+        rows, known = self.examples, np.isfinite(self.examples.samples)
+        for n in np.flatnonzero(~(known.all(axis=1) if every_one else known.any(axis=1))).tolist():
+            status = rows.columns[STATUS][n] if STATUS in rows.columns else OK
+            if status == OK:
+                missing = listed(list(known.columns[~known.iloc[n]]), 3)
+                raise SampleError(rows.names[n], f"its features {missing} are NaN or infinite", n)
+            raise SampleError(rows.names[n], f"it has NaN features: {status}", n)
 
     def descriptors(self) -> list[Any]:
         """Those that give just these features from a scan, if there are such."""
@@ -145,16 +150,20 @@ def _floats(column: Sequence[Any]) -> Any:
     return pandas.to_numeric(text, errors="coerce").to_numpy(float)
 
 
+def affixes_in(columns: Iterable[str]) -> set[tuple[str, str]]:
+    """What a merge put before and after the names of each table's own columns."""
+    return {
+        name.partition(own)[::2] for name in columns for own in (STATUS, SETTINGS) if own in name
+    }
+
+
 def _extractions(
     columns: dict[str, list[Any]],
     names: list[str],
     recorded: Settings | None,
     given: Settings | None,
 ) -> list[Extraction]:
-    """A merge adds to the names of each table's own columns."""
-    affixes = {
-        name.partition(own)[::2] for name in columns for own in (STATUS, SETTINGS) if own in name
-    }
+    affixes = affixes_in(columns)
     found = []
     for before, after in sorted(affixes) or [("", "")]:
         own = {

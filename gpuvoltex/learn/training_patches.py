@@ -83,8 +83,9 @@ def training_set(
         places=np.column_stack([np.take(originals, found.scans), corners]),
     )
     tables = [np.concatenate(parts) for parts in zip(*found.tables, strict=True)]
+    own = iter(tables)
     return TrainingSet(
-        with_rows(estimator, found.patches, tables),
+        with_rows(estimator, found.patches, [next(own) if p.families else None for p in plans]),
         examples,
         tuple(sides_of(boxes).max(axis=0).tolist()),
         scan_scales.remembered(found.ranges, np.hstack(tables)) if tables else None,

@@ -75,7 +75,8 @@ def _cut(
     if scan.is_shared and scan.values.size <= backend.resident_voxels:
         scans, numbers = scan.uploaded(part, backend)[None], np.zeros(len(regions), int)
     elif scan.is_small_on_device:
-        scans = backend.stack([getattr(region.scan, part) for region in regions], dtype)
+        arrays = [getattr(region.scan, part) for region in regions]
+        scans = backend.stack(arrays, arrays[0].dtype)
         numbers = np.arange(len(regions))
     else:
         return backend.stack(_views(regions, part, boxes), dtype)

@@ -43,7 +43,8 @@ def with_boxes(regions: Sequence[Region], backend: Backend) -> list[Region]:
     """Do what `only_region` left undone, for a batch of masks on a GPU, with two waits in all."""
     scans, names = [region.scan for region in regions], [region.name for region in regions]
     masks: list[Array] = [scan.labels for scan in scans]
-    labels = backend.stack(masks, working_dtype(masks[0].dtype))
+    labels = backend.stack(masks, masks[0].dtype)
+    labels = shaped_like(labels, flat(labels).astype(working_dtype(labels.dtype), copy=False))
     inside = shaped_like(labels, flat(labels) != 0)
     least, greatest, voxels, *_ = backend.value_stats(labels, inside).T
     refuse(names, voxels == 0, EMPTY_MASK)

@@ -7,13 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from gpuvoltex.backends.packed import flat, starts_of
+from gpuvoltex.backends.packed import Volumes, flat, starts_of
 from gpuvoltex.backends.protocol import PerVolume
 from gpuvoltex.core.arrays import Array, to_device_of
 from gpuvoltex.core.checks import interval, real_number
 from gpuvoltex.core.denormals import as_float64, comparable
 from gpuvoltex.core.errors import INFINITE
-from gpuvoltex.regions.stack import LIGHT, Stack, voxel_by_voxel
+from gpuvoltex.regions.stack import LIGHT, Stack, beside_voxels, voxel_by_voxel
 
 _OPEN = -math.inf, math.inf
 _ROUNDING = 1e-13
@@ -61,8 +61,7 @@ class Resegmentation:
 
 
 def _within(stack: Stack, low: PerVolume, high: PerVolume) -> Stack:
-    # NumPy's own scalars, or the bounds would be rounded to the values' type.
-    least, most = (_beside_voxels(stack, bound) for bound in (low, high))
+    least, most = (beside_voxels(stack.backend, stack.values, bound) for bound in (low, high))
 
     def kept(values: Array, inside: Array) -> Array:
         values = comparable(values)
@@ -71,22 +70,20 @@ def _within(stack: Stack, low: PerVolume, high: PerVolume) -> Stack:
     return replace(stack, mask=voxel_by_voxel(kept, stack.values, stack.mask))
 
 
-def _beside_voxels(stack: Stack, numbers: PerVolume) -> Array:
-    return numbers[0] if len(numbers) == 1 else stack.backend.per_voxel(stack.values, numbers)
-
-
 def _means_and_deviations(stack: Stack) -> tuple[PerVolume, PerVolume]:
     backend, voxels = stack.backend, stack.value_stats().voxels.clip(min=1)
 
-    def average(term: Callable[[Array], Array]) -> PerVolume:
+    def average(term: Callable[[Volumes, Array], Array]) -> PerVolume:
         def part(planes: slice) -> PerVolume:
             values, inside = stack.values_in(planes), flat(stack.mask_in(planes))
             with np.errstate(invalid="ignore", over="ignore"):
-                terms = backend.xp.where(inside, term(as_float64(flat(values))), 0.0)
+                terms = backend.xp.where(inside, term(values, as_float64(flat(values))), 0.0)
                 return backend.segment_sums([terms], starts_of(values))[0]
 
         return sum(backend.map(part, stack.slabs(effort=LIGHT))) / voxels
 
-    means = average(lambda values: values)
-    centres = _beside_voxels(stack, means)
-    return means, np.sqrt(average(lambda values: (values - centres) ** 2))
+    means = average(lambda _, values: values)
+    variances = average(
+        lambda slab, values: np.square(values - beside_voxels(backend, slab, means))
+    )
+    return means, np.sqrt(variances)

@@ -256,6 +256,14 @@ def alone_on(backend: Backend, volume: Array, dtype: Any) -> Array:
     return batch
 
 
+def beside_voxels(backend: Backend, volumes: Volumes, numbers: PerVolume) -> Array:
+    """Each volume's number, to compare with the flat voxels.
+
+    A lone one stays NumPy's scalar, which is not rounded to the voxels' type as Python's would be.
+    """
+    return numbers[0] if len(numbers) == 1 else backend.per_voxel(volumes, numbers)
+
+
 def voxel_by_voxel(function: Callable[..., Array], *batches: Volumes) -> Volumes:
     """Apply a function of single voxels to batches of the same shapes, wherever they lie."""
     if len(batches[0]) == 1:

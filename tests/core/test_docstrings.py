@@ -39,3 +39,15 @@ def test_an_editor_completes_the_keywords_and_an_error_names_the_class():
     }
     with pytest.raises(TypeError, match=r"^GLCM3D\.__init__"):
         gv.GLCM3D(level=2)
+
+
+METHODS = "fit transform predict predict_proba decision_function novelty get_feature_names_out"
+
+
+@pytest.mark.parametrize("kind", [*filter(inspect.isclass, CALLABLES), type(gv.classifier())])
+def test_an_estimators_methods_describe_their_parameters_and_results(kind):
+    for method in filter(None, (getattr(kind, name, None) for name in METHODS.split())):
+        parts = NumpyDocString(inspect.getdoc(method))
+        described = [entry.name for entry in parts["Parameters"] if entry.type and entry.desc]
+        assert described == list(inspect.signature(method).parameters)[1:], method
+        assert parts["Returns"], method

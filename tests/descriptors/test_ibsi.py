@@ -1,12 +1,21 @@
 import csv
+import json
+import os
+import subprocess
+import sys
 import warnings
 
+import llvmlite.binding
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import ndimage
 
 import gpuvoltex as gv
+from gpuvoltex.core.directions import directions_in
+from gpuvoltex.descriptors.inputs import rows_of_items
+from gpuvoltex.features.ibsi.family import IbsiFeatures
+from gpuvoltex.features.levels import Binning
 from tests import ibsi_oracles, oracles
 from tests.volumes import blob, random_case, smooth
 
@@ -153,3 +162,52 @@ def test_refusals():
         gv.IBSITexture(families=["shape"]).fit([])
     with pytest.raises(ValueError, match=r"need the region's box in memory.*max_memory"):
         gv.IBSITexture(max_memory="1MB").transform([smooth((40, 40, 40))])
+
+
+def _rows(parts, volume, **settings):
+    return next(rows_of_items([volume], gv.IBSITexture(**settings).plan(parts))).features
+
+
+def test_a_family_with_a_margin_leaves_the_distances_to_the_edge_alone(backend):
+    values = smooth((20, 20, 20))
+    values[8:12, 8:12, 8:12] += 1000
+    settings = {"resegment": (500, None), "families": "gldzm", "backend": backend}
+    alone, volume = gv.IBSITexture(**settings), gv.Volume(values, np.ones(values.shape, bool))
+    gradient = gv.IGLCM3D(levels=4).parts()[1]
+    expected = alone.transform([volume])[0]
+    assert expected[1] >= 9**2
+    assert_array_equal(_rows([*alone.parts(), gradient], volume, **settings)[:16], expected)
+
+
+def test_directions_within_slices_see_no_other_slice(backend):
+    values, mask = smooth((3, 9, 8)), blob((3, 9, 8))
+    families = "glcm", "glszm", "ngtdm", "ngldm"
+    in_slices = IbsiFeatures(families, ("comb",), Binning(5), directions_in([0]))
+    apart = gv.Volume(values.repeat(2, axis=0), np.kron(mask, [[[1]], [[0]]]))
+    expected = named(apart, families=families, aggregations="comb", levels=5)
+    found = _rows([in_slices], gv.Volume(values, mask), backend=backend)
+    assert_allclose(found, list(expected.values()), rtol=1e-9)
+
+
+def test_distances_and_runs_within_a_slice(backend):
+    in_slices = IbsiFeatures(("gldzm", "glrlm"), ("dir",), Binning(2), directions_in([0]))
+    square = np.zeros((2, 5, 5))
+    square[:, 2, 2] = 1
+    found = dict(
+        zip(in_slices.columns(1), _rows([in_slices], square, backend=backend), strict=True)
+    )
+    assert found["dzm_lde_3D"] == (1 + 3**2) / 2
+    assert found["rlm_lre_3D_dir0"] == pytest.approx((4 * 25 + 2 * 4 + 1) / 7)
+
+
+def test_processors_without_avx512_give_the_same_bits():
+    program = (
+        "import sys, gpuvoltex as gv; from tests.volumes import smooth;"
+        " print(gv.IBSITexture(levels=40).transform([smooth((9, 20, 41))]).tolist())"
+    )
+    features = llvmlite.binding.get_host_cpu_features().flatten().replace("+avx512", "-avx512")
+    environment = {**os.environ, "NUMBA_CPU_FEATURES": features}
+    printed = subprocess.check_output([sys.executable, "-c", program], env=environment, text=True)
+    assert (
+        json.loads(printed) == gv.IBSITexture(levels=40).transform([smooth((9, 20, 41))]).tolist()
+    )

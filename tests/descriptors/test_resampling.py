@@ -6,8 +6,9 @@ from scipy import ndimage
 import gpuvoltex as gv
 from gpuvoltex import backends
 from gpuvoltex.core import paging
+from gpuvoltex.core.arrays import to_host
 from gpuvoltex.regions.labels import only_region
-from gpuvoltex.regions.scans import Scan
+from gpuvoltex.regions.scans import Region, Scan
 from tests.volumes import blob, smooth
 
 SPACING = 3, 0.8, 0.5
@@ -101,3 +102,13 @@ def test_slabs_change_no_bit(interpolation):
     )
     assert_array_equal(in_slabs.values, whole.values)
     assert_array_equal(in_slabs.mask, whole.mask)
+
+
+@pytest.mark.parametrize(("interpolation", "order"), [("linear", 1), ("cubic", 3)])
+def test_each_voxel_of_a_batch_equals_scipys(backend, interpolation, order):
+    volumes = [VOLUME[:4, :9, :20], VOLUME[:1, :2, :3], VOLUME[:7, :11, :5]]
+    regions = [Region.whole(Scan.checked(gv.Volume(v, None, SPACING), "a")) for v in volumes]
+    steps = gv.GLCM3D(resample=0.7, interpolation=interpolation).preprocessing()
+    found = steps.applied(regions, (0, 0, 0), backends.select(backend)).values
+    expected = np.concatenate([_whole(v, (0.7,) * 3, order) for v in volumes], axis=None)
+    assert_allclose(to_host(found.flat), expected, rtol=1e-12)

@@ -18,6 +18,7 @@ from gpuvoltex.backends.protocol import PerVolume
 from gpuvoltex.core.arrays import to_host
 from gpuvoltex.core.bm3d_profiles import Profile
 from gpuvoltex.core.boxes import Boxes, as_slices
+from gpuvoltex.core.copying import copy_end_to_end
 from gpuvoltex.core.directions import Offset
 from gpuvoltex.core.pattern_bins import PatternBins
 from gpuvoltex.core.slabs import axis_first
@@ -39,9 +40,8 @@ def _voxels_of(parts: Sequence[NDArray[Any]], like: Volumes) -> Volumes:
 
 def stack(volumes: Sequence[Any], dtype: Any) -> Volumes:
     layout = Layout(np.array([volume.shape for volume in volumes], np.int64))
-    voxels, starts = np.empty(layout.starts[-1], dtype), layout.starts.tolist()
-    for volume, start in zip(volumes, starts, strict=False):
-        voxels[start : start + volume.size].reshape(volume.shape)[...] = to_host(volume)
+    voxels = np.empty(layout.starts[-1], dtype)
+    copy_end_to_end(map(to_host, volumes), voxels)
     return layout.holding(voxels)
 
 

@@ -5,7 +5,7 @@ neighbours may show that two zones are one. Each of these steps runs over a list
 """
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -62,7 +62,9 @@ def zone_sums(
     # Zones of different sizes cannot be many, and nor can depths.
     most_sizes, pitch = math.isqrt(2 * length) + 1, padded(levels)
     room = _Room(
-        *np.empty((3, length), np.int32),
+        np.empty(length, np.int32),
+        np.empty(length, np.int32),
+        np.empty(length, np.int32),
         np.empty((2, length), np.int32),
         np.zeros(length, np.int32),
         np.empty((3, _LIST), np.int32),
@@ -180,7 +182,7 @@ def _zone_sums(
     edges: Integers,
     strides: Integers,
     links: NDArray[np.uint16],
-    arrays: tuple[NDArray[np.generic], ...],
+    arrays: tuple[Any, ...],
     sums: NDArray[np.float64],
 ) -> None:
     room = _Room(*arrays)

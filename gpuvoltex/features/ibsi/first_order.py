@@ -1,6 +1,7 @@
 """Statistics of a region's values, and of its levels."""
 
 from collections.abc import Iterator
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -15,6 +16,7 @@ from gpuvoltex.features.batch import Batch
 from gpuvoltex.features.ibsi.discretised import Columns, DiscretisedRegion, total
 from gpuvoltex.features.matrices import Floats
 from gpuvoltex.features.ranks import sorting_dtype
+from gpuvoltex.regions.stack import beside_voxels
 
 _RANKS, _SPREADS = "mean var skew kurt median min p10 p90 max", "iqr range mad rmad medad cov qcod"
 VALUE_TAGS = tuple(f"stat_{name}" for name in f"{_RANKS} {_SPREADS} energy rms".split())
@@ -32,12 +34,6 @@ class _Distributions(NamedTuple):
     edges: NDArray[np.int64]
     """Where each volume's begin, and last their number."""
 
-    def beside_values(self, per_volume: Floats) -> Array:
-        if len(per_volume) == 1:
-            return per_volume[0]
-        volumes = Layout.of_segments(np.diff(self.edges)).holding(self.values)
-        return self.backend.per_voxel(volumes, per_volume)
-
     def percentiles(self, voxels: Floats, shares: list[float]) -> Floats:
         """As NumPy's linear method gives them."""
         places = np.outer(shares, voxels - 1) / 100
@@ -51,7 +47,9 @@ class _Distributions(NamedTuple):
             voxels, [0, 10, 25, 50, 75, 90, 100]
         )
         # About the median, a flat region gives exact zeros and a large offset costs no digits.
-        values, counts, beside = self.values, self.counts, self.beside_values
+        values, counts = self.values, self.counts
+        volumes = Layout.of_segments(np.diff(self.edges)).holding(values)
+        beside = partial(beside_voxels, self.backend, volumes)
         shifted = values - beside(median)
         middle = counts * ((values >= beside(p10)) & (values <= beside(p90)))
         shifts, in_middle, middle_shifts = self.backend.segment_sums(
