@@ -53,7 +53,7 @@ def unread(cohort: Cohort) -> Examples:
 
 
 def described(cohort: Cohort, recipes: Sequence[Recipe], progress: bool) -> FeatureTable:
-    with Run(progress=progress).of(cohort, recipes) as result:
+    with Run(progress=progress, in_memory=True).of(cohort, recipes) as result:
         for caution in result.cautions:
             say(f"warning: {caution}")
         return tables.from_frame(

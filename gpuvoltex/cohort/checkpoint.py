@@ -150,6 +150,28 @@ class Checkpoint:
             self._database.close()
 
 
+class RowsInMemory:
+    """Stands in for a checkpoint when the table will only be held in memory, and saves its cost."""
+
+    def __init__(self) -> None:
+        self._rows: dict[str, list[Row]] = {}
+
+    def put(self, key: str, _fingerprint: str, rows: Iterable[Row]) -> None:
+        self._rows[key] = list(rows)
+
+    def rows(self, key: str) -> Iterator[Row]:
+        return iter(self._rows.get(key, ()))
+
+    def fingerprint_of(self, _key: str) -> None:
+        return None
+
+    def commit(self) -> None:
+        pass
+
+
+RowStore = Checkpoint | RowsInMemory
+
+
 def _packed(rows: list[Row]) -> tuple[str, bytes]:
     facts = [[len(row.features), *row[_FIRST_FACT:]] for row in rows]
     return json.dumps(facts), np.concatenate([row.features for row in rows]).astype("<f8").tobytes()

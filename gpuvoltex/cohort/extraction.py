@@ -79,7 +79,13 @@ def extract(
     options |= {"dataset": dataset, "axes": axes, "resample_mask": resample_mask}
     patching = patching_for(recipes, patch, step)
     run = Run(
-        None if out is None else Path(out), overwrite, common_range, client, progress, patching
+        None if out is None else Path(out),
+        overwrite,
+        common_range,
+        client,
+        progress,
+        patching,
+        in_memory=True,
     )
     with run.of(cohort_of(source, options), recipes) as result:
         failures = [f"{len(result.failures):,} failed: {listed(result.failures, 3)}"]

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from itertools import chain
 from typing import Any
 
-from gpuvoltex.cohort.checkpoint import Checkpoint
+from gpuvoltex.cohort.checkpoint import RowStore
 from gpuvoltex.cohort.jobs import Cohort, Job
 from gpuvoltex.cohort.table import Table
 from gpuvoltex.core.cautions import Cautions
@@ -29,7 +29,7 @@ class Result:
 def result_of(
     cohort: Cohort,
     recipes: Sequence[Recipe],
-    checkpoint: Checkpoint,
+    checkpoint: RowStore,
     provenance: dict[str, Any],
     reused: int,
     cautions: list[str],

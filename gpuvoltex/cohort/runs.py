@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain, islice
@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 import gpuvoltex
 from gpuvoltex import backends
 from gpuvoltex.cohort import cluster, common_range, readers
-from gpuvoltex.cohort.checkpoint import Checkpoint
+from gpuvoltex.cohort.checkpoint import Checkpoint, RowsInMemory, RowStore
 from gpuvoltex.cohort.jobs import Cohort, Job
 from gpuvoltex.cohort.output import Output, unreachable
 from gpuvoltex.cohort.results import Result, result_of
@@ -74,6 +74,8 @@ class Run:
     client: Any = None
     progress: bool = False
     patching: Patching | None = None
+    in_memory: bool = False
+    """Whether the table is only wanted as a DataFrame, so that no row need go to disk."""
 
     @contextmanager
     def of(self, cohort: Cohort, recipes: Sequence[Recipe]) -> Iterator[Result]:
@@ -96,19 +98,24 @@ class Run:
         _set_all(recipes, backend=backend)
         settings, cautions = self._settings(recipes, wanted), list(cohort.cautions)
 
-        with closing(Checkpoint(output.checkpoint_path if output else None)) as checkpoint:
+        with ExitStack() as opened:
+            checkpoint: RowStore = RowsInMemory()
+            if output or not self.in_memory:
+                path = output.checkpoint_path if output else None
+                checkpoint = on_disk = opened.enter_context(closing(Checkpoint(path)))
             if output:
-                earlier = None if self.overwrite else output.earlier_settings(checkpoint)
+                earlier = None if self.overwrite else output.earlier_settings(on_disk)
                 cautions += _go_on_with_old_defaults(earlier, settings, recipes)
                 output.claim(
-                    checkpoint, settings, self.overwrite, partial(self._rows_of, recipes, output)
+                    on_disk, settings, self.overwrite, partial(self._rows_of, recipes, output)
                 )
             try:
                 reused = self._describe(checkpoint, jobs, recipes, wanted)
             except BackendError as failure:  # All is done again, so that no table mixes the two.
                 settings["backend"] = backends.fallback(failure, requested, None).name
                 _set_all(recipes, backend=settings["backend"])
-                checkpoint.set_settings(settings)
+                if output:
+                    on_disk.set_settings(settings)
                 reused = self._describe(checkpoint, jobs, recipes, wanted)
             if kept := [job.name for job in reused if job.is_unreachable]:
                 cautions.append(f"{listed(kept)} cannot be reached; their finished rows are kept")
@@ -121,7 +128,7 @@ class Run:
             }
             result = result_of(cohort, recipes, checkpoint, provenance, len(reused), cautions)
             if output:
-                output.write(result.table, checkpoint)
+                output.write(result.table, on_disk)
             yield result
 
     def _settings(self, recipes: Sequence[Recipe], wanted: tuple[float, float] | None) -> Settings:
@@ -153,7 +160,7 @@ class Run:
 
     def _describe(
         self,
-        checkpoint: Checkpoint,
+        checkpoint: RowStore,
         jobs: list[Job],
         recipes: Sequence[Recipe],
         wanted: tuple[float, float] | None,
@@ -169,7 +176,7 @@ class Run:
         return self._fill(checkpoint, {job.key(): job for job in jobs}, recipes, "Extracting")
 
     def _fill(
-        self, checkpoint: Checkpoint, jobs: dict[str, Job], recipes: Sequence[Recipe], title: str
+        self, checkpoint: RowStore, jobs: dict[str, Job], recipes: Sequence[Recipe], title: str
     ) -> list[Job]:
         """Compute what the checkpoint lacks, and return the jobs that it did not."""
         method = f"{gpuvoltex.__version__} {recipes[0].backend} {_value_range(recipes)} "

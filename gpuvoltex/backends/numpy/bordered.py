@@ -38,6 +38,12 @@ class Bordered(NamedTuple):
     edges: Integers
     """Each volume's first place in `vectors`, and last their number."""
 
+    def volume(self, number: int) -> NDArray[np.int16]:
+        """A contiguous copy without the filling."""
+        (_, height, width), (plane, row, _) = self.shapes[number], self.axis_strides[number]
+        laid = self.voxels[slice(*self.spans[number])].reshape(-1, plane // row, row)
+        return np.ascontiguousarray(laid[:, :height, :width])
+
     def strides(self, directions: tuple[Offset, ...]) -> Integers:
         """(n, directions). All are positive."""
         return self.axis_strides @ _as_columns(directions)

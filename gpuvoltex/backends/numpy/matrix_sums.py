@@ -22,9 +22,9 @@ from gpuvoltex.backends.numpy.simd import (
     add_to,
     advance,
     convert,
-    lane,
     lane_bits,
     lane_numbers,
+    largest_lane,
     load,
     load_wide,
     maximum,
@@ -221,9 +221,6 @@ def sum_listed(
             store(ratios, at, log2(load_wide(ratios, at)))
         for at in range(0, size, LANES):
             informations += load(shares, at) * load(ratios, at)
-    largest = 0.0
-    for k in range(LANES):
-        largest = max(largest, lane(largests, k))
 
     sum_mean, sum_variance, sum_entropy, _ = _moments(sums, 2 * levels - 1)
     shade = prominence = 0.0
@@ -245,7 +242,8 @@ def sum_listed(
         inverse_variance += differences[k] / (k * k) if k else 0.0
     side = min(height, width)
     found = MatrixSums(
-        total(energies), largest, total(covariances), total(informations), float(side),
+        total(energies), largest_lane(largests), total(covariances), total(informations),
+        float(side),
         row_variance, row_entropy, column_variance, column_entropy,
         sum_mean, sum_variance, sum_entropy,
         difference_mean, difference_variance, difference_entropy,

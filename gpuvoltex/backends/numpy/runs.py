@@ -1,4 +1,8 @@
-"""Counting runs of one level. Vectors find where runs start, and measure the short ones at once."""
+"""Counting runs of one level.
+
+Along most directions, a vector of voxels takes its runs' lengths from an earlier vector. Where a
+run's voxels lie too near in memory for that, the vector looks ahead from the runs that start in it.
+"""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,11 +14,17 @@ from gpuvoltex.backends.numpy.lists import append
 from gpuvoltex.backends.numpy.simd import (
     WIDE,
     Pointer,
-    first_bit,
+    Vector,
+    advance,
+    convert,
     lane_bits,
+    largest_lane,
     load_wide,
+    maximum,
     padded,
     pointer,
+    some,
+    store,
     where,
 )
 from gpuvoltex.backends.numpy.tally import CHUNK, tally
@@ -22,27 +32,78 @@ from gpuvoltex.core.constants import OUTSIDE
 from gpuvoltex.core.directions import Offset
 from gpuvoltex.core.sums import EMPHASIS_SUMS
 
+_FAR_APART = 2 * WIDE
+"""A stride at which a vector need not wait for the one before it."""
+Lists = tuple[NDArray[np.int16], NDArray[np.int32]]
+"""For the cells of short runs, and of long ones."""
+
 
 def glrlm_sums(
     quantized: Bordered, histogram: Integers, directions: tuple[Offset, ...], each: bool
 ) -> NDArray[np.float64]:
     volumes, levels = histogram.shape
     sums = np.full((volumes, len(directions) + 1, EMPHASIS_SUMS), np.nan)
-    lengths = np.arange(1, max(quantized.shapes.max(), LOOK_AHEAD) + 1)
+    lengths = np.arange(1, quantized.shapes.max() + 2 * LOOK_AHEAD)
     given = quantized.voxels, quantized.vectors, quantized.edges, quantized.strides(directions)
     matrices = scratch((2, len(lengths), padded(levels)), np.int64)
-    room = np.empty(CHUNK + 2 * WIDE, np.int16), matrices, np.empty(3 * padded(levels))
+    lists = np.empty(CHUNK + 2 * WIDE, np.int16), np.empty(CHUNK + 2 * WIDE, np.int32)
+    passed = np.empty(np.diff(quantized.spans).max() + given[3].max() + WIDE, np.int16)
+    room = quantized.spans, passed, lists, matrices, np.empty(3 * padded(levels))
     _glrlm_sums(*given, frozen(histogram), each, lengths, *room, sums)
     return sums
 
 
 @inline
-def _count(
-    voxels: Pointer, vectors: Integers, stride: int, cells: Pointer, matrix: Pointer, pitch: int
+def _count_long(
+    voxels: Pointer, stride: int, going: Vector, cells: Pointer, listed: int, pitch: int
+) -> tuple[int, int]:
+    """List the runs of over `LOOK_AHEAD` voxels that start in these lanes; bound their length."""
+    level, starts, length = load_wide(voxels, 0), lane_bits(going), LOOK_AHEAD + 1
+    cell = convert(level, np.int32) + LOOK_AHEAD * pitch
+    while some(going):
+        for _ in range(LOOK_AHEAD):
+            going &= level == load_wide(voxels, length * stride)
+            cell, length = where(going, cell + pitch, cell), length + 1
+    return append(cells, listed, cell, starts), length
+
+
+@inline
+def _count_carrying(
+    voxels: Pointer,
+    vectors: Integers,
+    stride: int,
+    passed: Pointer,
+    lists: Lists,
+    matrix: Pointer,
+    pitch: int,
+) -> int:
+    """As `_count_looking_ahead`. Each voxel notes in `passed` how many of its run precede it."""
+    cells, listed, most = pointer(lists[1]), 0, load_wide(voxels, 0) & 0
+    for number, at in enumerate(vectors):
+        level = load_wide(voxels, at)
+        goes_on = (level == load_wide(voxels, at - stride)) & (level != OUTSIDE)
+        before = where(goes_on, load_wide(passed, at - stride) + 1, 0)
+        store(passed, at, before)
+        most, cell = (
+            maximum(most, before),
+            convert(before, np.int32) * pitch + convert(level, np.int32),
+        )
+        ends = goes_on & (level != load_wide(voxels, at + stride))
+        listed = append(cells, listed, cell, lane_bits(ends))
+        if listed >= CHUNK or number == len(vectors) - 1:
+            tally(cells, listed, matrix)
+            listed = 0
+    return largest_lane(most) + 1
+
+
+@inline
+def _count_looking_ahead(
+    voxels: Pointer, vectors: Integers, stride: int, lists: Lists, matrix: Pointer, pitch: int
 ) -> int:
     """Count the runs of two voxels or more, and give a length that none exceeds."""
-    listed, longest = 0, LOOK_AHEAD
-    for at in vectors:
+    short_cells, long_cells = pointer(lists[0]), pointer(lists[1])
+    shorts, longs, longest = 0, 0, LOOK_AHEAD
+    for number, at in enumerate(vectors):
         level = load_wide(voxels, at)
         going = (level != OUTSIDE) & (level != load_wide(voxels, at - stride))
         going &= level == load_wide(voxels, at + stride)
@@ -50,20 +111,17 @@ def _count(
         for step in range(2, LOOK_AHEAD):
             going &= level == load_wide(voxels, at + step * stride)
             cell = where(going, cell + pitch, cell)
-        long = lane_bits(going & (level == load_wide(voxels, at + LOOK_AHEAD * stride)))
-        listed = append(cells, listed, cell, starts ^ long)
-        length = LOOK_AHEAD
-        while long:
-            length += 1
-            ended = long & lane_bits(level != load_wide(voxels, at + length * stride))
-            long, longest = long ^ ended, max(longest, length)
-            while ended:
-                matrix[(length - 1) * pitch + voxels[at + first_bit(ended)]] += 1
-                ended &= ended - 1
-        if listed >= CHUNK:
-            tally(cells, listed, matrix)
-            listed = 0
-    tally(cells, listed, matrix)
+        going &= level == load_wide(voxels, at + LOOK_AHEAD * stride)
+        shorts = append(short_cells, shorts, cell, starts ^ lane_bits(going))
+        if some(going):
+            longs, length = _count_long(
+                advance(voxels, at), stride, going, long_cells, longs, pitch
+            )
+            longest = max(longest, length)
+        if shorts + longs >= CHUNK or number == len(vectors) - 1:
+            tally(short_cells, shorts, matrix)
+            tally(long_cells, longs, matrix)
+            shorts = longs = 0
     return longest
 
 
@@ -76,7 +134,9 @@ def _glrlm_sums(
     histogram: Integers,
     each: bool,
     lengths: Integers,
-    cells: NDArray[np.int16],
+    spans: Integers,
+    passed: NDArray[np.int16],
+    lists: Lists,
     matrices: Integers,
     room: NDArray[np.float64],
     sums: NDArray[np.float64],
@@ -85,7 +145,13 @@ def _glrlm_sums(
     for volume in range(len(histogram)):
         covering, of_all = vectors[edges[volume] : edges[volume + 1]], 0
         for direction, stride in enumerate(strides[volume]):
-            longest = _count(pointer(voxels), covering, stride, pointer(cells), own, pitch)
+            if stride >= _FAR_APART and len(lengths) < 2**15:
+                noted = advance(pointer(passed), stride - spans[volume, 0])
+                longest = _count_carrying(
+                    pointer(voxels), covering, stride, noted, lists, own, pitch
+                )
+            else:
+                longest = _count_looking_ahead(pointer(voxels), covering, stride, lists, own, pitch)
             of_all = max(of_all, longest)
             # The voxels that are in no longer run are runs of one.
             for level in range(histogram.shape[1]):

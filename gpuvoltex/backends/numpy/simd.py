@@ -5,6 +5,7 @@ keeps within bounds.
 """
 
 from collections.abc import Callable
+from functools import partial, reduce
 from typing import Any
 
 import numpy as np
@@ -21,6 +22,7 @@ from gpuvoltex.backends.numpy.vector_types import (
     arithmetic,
     as_vector,
     common_type,
+    extreme,
     shuffle,
 )
 from gpuvoltex.backends.numpy.vector_types import LANES as LANES
@@ -138,6 +140,15 @@ def lane(_typing: Any, vector: Any, _index: Any) -> Any:
     return vector.dtype(vector, types.intp), (
         lambda _c, builder, _s, values: builder.extract_element(*values)
     )
+
+
+@intrinsic
+def largest_lane(_typing: Any, vector: Any) -> Any:
+    def emit(_context: Any, builder: Any, _: Any, values: Any) -> Any:
+        lanes = (builder.extract_element(values[0], INT32(n)) for n in range(vector.lanes))
+        return reduce(partial(extreme(">"), builder, vector.dtype), lanes)
+
+    return vector.dtype(vector), emit
 
 
 @intrinsic

@@ -8,17 +8,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpuvoltex.backends.numpy.bordered import Bordered, Integers
-from gpuvoltex.backends.numpy.jit import frozen, inline, loop, scratch
+from gpuvoltex.backends.numpy.cooccurrence import count_pairs
+from gpuvoltex.backends.numpy.jit import inline, loop, scratch
 from gpuvoltex.backends.numpy.lists import append
-from gpuvoltex.backends.numpy.matrix_sums import Listed, list_if_taken, sum_listed
+from gpuvoltex.backends.numpy.matrix_sums import Listed, list_if_taken, matrix_sums, sum_listed
 from gpuvoltex.backends.numpy.simd import (
     LANES,
     WIDE,
     Pointer,
     add_to,
     convert,
-    lane,
     lane_bits,
+    largest_lane,
     load,
     load_wide,
     maximum,
@@ -34,6 +35,7 @@ from gpuvoltex.core.constants import OUTSIDE
 from gpuvoltex.core.directions import Offset
 from gpuvoltex.core.sums import MATRIX_SUMS
 
+_FEW_LEVELS, _MANY_VECTORS = 64, 2**12
 _SKEW = 2 * LANES
 """Added to a row's length, or the band of 256 levels would crowd into a few sets of the cache."""
 
@@ -44,10 +46,23 @@ def glcm_sums(
     levels = int(tops.max())
     sums = np.full((len(tops), len(directions) + 1, MATRIX_SUMS), np.nan)
     matrix = scratch((levels, padded(levels) + _SKEW), np.uint32)
+    is_large = (tops <= _FEW_LEVELS) & (np.diff(quantized.edges) >= _MANY_VECTORS)
+    for n in is_large.nonzero()[0].tolist():
+        sums[n] = _by_triples(quantized.volume(n), int(tops[n]), directions)
     given = quantized.voxels, quantized.vectors, quantized.edges, quantized.strides(directions)
     room = np.empty(CHUNK + 2 * WIDE, np.int32), matrix, scratch(matrix.shape, np.float64)
-    _glcm_sums(*given, frozen(tops), each, *room, *Listed.for_levels(levels), sums)
+    _glcm_sums(*given, tops * ~is_large, each, *room, *Listed.for_levels(levels), sums)
     return sums
+
+
+def _by_triples(
+    volume: NDArray[np.int16], levels: int, directions: tuple[Offset, ...]
+) -> NDArray[np.float64]:
+    """A large region with few levels repays the table that counts three pairs at once."""
+    counts = np.zeros((1, len(directions) + 1, levels, levels), np.int64)
+    count_pairs(volume[None], directions, len(volume), True, counts)
+    counts[0, -1] = counts[0].sum(axis=0)
+    return matrix_sums(counts[0], mcc=False)
 
 
 @inline
@@ -66,10 +81,7 @@ def _count(
             tally(cells, listed, matrix)
             listed = 0
     tally(cells, listed, matrix)
-    widest = 0
-    for index in range(WIDE):
-        widest = max(widest, lane(gaps, index))
-    return widest
+    return largest_lane(gaps)
 
 
 @loop
@@ -88,11 +100,13 @@ def _glcm_sums(
     marginals: NDArray[np.float64],
     sums: NDArray[np.float64],
 ) -> None:
-    """`matrix` and `merged` are zeros, and are left so."""
+    """`matrix` and `merged` are zeros, and are left so. A volume of no levels is skipped."""
     pitch, own, all_of_them = matrix.shape[1], pointer(matrix), pointer(merged)
     taken, at = pointer(listed), pointer(places)
     for volume in range(len(tops)):
         levels, covering, band = tops[volume], vectors[edges[volume] : edges[volume + 1]], 0
+        if not levels:
+            continue
         for direction, stride in enumerate(strides[volume]):
             widest = _count(pointer(voxels), covering, stride, pointer(cells), own, pitch)
             band, count = max(band, widest), 0
