@@ -79,7 +79,7 @@ class FeatureTable:
             if status == OK:
                 missing = listed(list(known.columns[~known.iloc[n]]), 3)
                 raise SampleError(rows.names[n], f"its features {missing} are NaN or infinite", n)
-            raise SampleError(rows.names[n], f"it has NaN features: {status}", n)
+            raise SampleError(rows.names[n], f"its features are NaN: {status}", n)
 
     def descriptors(self) -> list[Any]:
         """Those that give just these features from a scan, if there are such."""

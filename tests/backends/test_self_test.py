@@ -126,11 +126,11 @@ def test_info_shows_the_verdicts(new_process, monkeypatch, capsys):
     assert info("--self-test")[0] == 0
 
 
-@pytest.mark.parametrize("case", ["gradient", "windows-shared", "haralick-int64", "runs"])
+@pytest.mark.parametrize("case", ["gradient", "windows-shared", "matrix_sums-int64", "runs"])
 def test_one_wrong_element_is_noticed(monkeypatch, case):
     run, tolerance = known_answers.CASES[case]
     results = run(backends.select("numpy"))
     name, result = next(iter(results.items()))
-    result.flat[result.size - 5] += 1
+    result.flat[result.size - 5] = 2 * result.flat[result.size - 5] + 1
     monkeypatch.setitem(known_answers.CASES, case, (lambda _: results, tolerance))
     assert known_answers.wrong_results(case, None) == [name]

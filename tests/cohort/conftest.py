@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from gpuvoltex.cohort import extraction
+from gpuvoltex.cohort import runs
 from tests.volumes import smooth
 
 
@@ -17,11 +17,11 @@ def scans(tmp_path):
 @pytest.fixture
 def computed(monkeypatch):
     """The names of the files that are read."""
-    names, real = [], extraction.rows_of
+    names, real = [], runs.rows_of
 
     def counting(jobs, *settings):
         names.extend(job.source.name for job in jobs)
         return real(jobs, *settings)
 
-    monkeypatch.setattr(extraction, "rows_of", counting)
+    monkeypatch.setattr(runs, "rows_of", counting)
     return names
