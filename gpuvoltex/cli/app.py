@@ -11,6 +11,7 @@ from contextlib import contextmanager
 
 import typer
 
+from gpuvoltex.cli.check import check
 from gpuvoltex.cli.demo import demo
 from gpuvoltex.cli.extract import extract
 from gpuvoltex.cli.info import info
@@ -19,6 +20,7 @@ from gpuvoltex.cli.maps import maps
 from gpuvoltex.cli.messages import FAILED, WRONG_CALL, say
 from gpuvoltex.cli.options import with_groups
 from gpuvoltex.cli.predict import predict
+from gpuvoltex.cli.scan import scan
 from gpuvoltex.core.errors import BackendError, SampleError
 
 _OUT_OF_ROOM = errno.ENOSPC, errno.EDQUOT, errno.EFBIG, "SQLITE_FULL", "SQLITE_IOERR_WRITE"
@@ -30,7 +32,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for _command in (demo, extract, maps, train, predict, evaluate, info):
+for _command in (demo, scan, check, extract, maps, train, predict, evaluate, info):
     app.command()(with_groups(_command))
 
 

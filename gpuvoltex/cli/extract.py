@@ -7,11 +7,9 @@ from typing import Annotated, Any
 
 import typer
 
-from gpuvoltex.cli.messages import FAILED, say
+from gpuvoltex.cli.messages import FAILED, say, say_failures
 from gpuvoltex.cli.options import Describing, Patches, Reading, Running
 from gpuvoltex.core.cautions import counted
-
-_MOST_FAILURES_SHOWN = 20
 
 
 def extract(
@@ -47,21 +45,21 @@ def extract(
         bool, typer.Option("--gpus", help="Use one local process for each GPU.")
     ] = False,
 ) -> None:
-    """Describe volumes, as a table with a row for each label of each mask.
+    """Describe volumes, as a table with a row for each label or structure of each mask.
 
     With --output, the same command after a stop does only what is missing, failed or changed.
     """
-    from gpuvoltex.cohort.jobs import cohort_of
     from gpuvoltex.cohort.runs import Run, patching_for
     from gpuvoltex.regions.patches import Patching
 
     recipes = (_from_model(model, describing) if model else describing).recipes()
     running.apply_to(*recipes)
+    reading.apply_to(*recipes)
     for recipe in recipes:
         recipe.parts()  # Refuse a wrong setting before starting a cluster.
         if gpus and recipe.backend == "auto":
             recipe.backend = "cuda"
-    cohort, wanted = cohort_of(sources, reading.keywords()), _range_in(common_range)
+    cohort, wanted = reading.cohort(sources), _range_in(common_range)
     patching = (
         Patching.checked(*patches.sizes()) if model else patching_for(recipes, *patches.sizes())
     )
@@ -74,10 +72,7 @@ def extract(
         if output is None:
             sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]
             result.table.write_csv(sys.stdout)
-    for caution in result.cautions:
-        say(f"warning: {caution}")
-    for failure in result.failures[:_MOST_FAILURES_SHOWN]:
-        say(f"failed: {failure}")
+    say_failures(result.cautions, result.failures)
     if output and not running.quiet:
         reused = f"; {counted(result.reused, 'input')} already done" * bool(result.reused)
         say(f"{output}: {counted(result.rows, 'row')}, {len(result.failures):,} failed{reused}")

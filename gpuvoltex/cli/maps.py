@@ -68,7 +68,9 @@ def maps(
     volume_files.check_free([*paths, picture], [scan, reading.mask], overwrite)
 
     running.set_threads()
-    volume = gv.read(scan, max_memory=running.max_memory, **reading.keywords())
+    volume = gv.read(
+        scan, convert=not reading.no_convert, max_memory=running.max_memory, **reading.keywords()
+    )
     region = Scan.checked(volume, str(scan)).labels
     settings: dict[str, Any] = grey_scale.keywords | {
         "backend": running.backend,

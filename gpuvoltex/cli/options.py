@@ -5,7 +5,7 @@ import inspect
 from collections.abc import Callable
 from dataclasses import dataclass, field, fields, is_dataclass
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -20,6 +20,9 @@ from gpuvoltex.core.keywords import (
 )
 from gpuvoltex.descriptors.recipes import RECIPES, Recipe, name_of
 from gpuvoltex.descriptors.unions import recipes_of
+
+if TYPE_CHECKING:
+    from gpuvoltex.cohort.sources import Cohort
 
 
 def option_in(panel: str) -> Callable[..., Any]:
@@ -38,6 +41,10 @@ _PANELS = [
     (GREY_SCALE, option_in("Grey scale")),
     (PREPROCESSING, option_in("Preprocessing")),
     (READING, _reading),
+]
+
+NoStack = Annotated[
+    bool, _reading("Take each picture of a folder for a sample, and not for a slice.", "--no-stack")
 ]
 
 
@@ -139,20 +146,36 @@ class Reading:
     mask: Annotated[
         str | None,
         _reading(
-            "A mask for every input. Each label is a row, or with train --patch a class.",
+            "A mask for every input. Each label or structure is a row, or with train --patch a"
+            " class.",
             "--mask",
             "-m",
         ),
     ] = None
     options: dict[str, Any] = field(default_factory=dict, metadata={"names": READING})
+    no_convert: Annotated[
+        bool,
+        _reading(
+            "Keep DICOM values as they are stored: no SUV, palette, inversion or value mapping.",
+            "--no-convert",
+        ),
+    ] = False
+    no_stack: NoStack = False
+
+    def apply_to(self, *recipes: Recipe) -> None:
+        for recipe in recipes:
+            recipe.convert = recipe.convert and not self.no_convert
+
+    def cohort(self, sources: Any, searched: bool = False) -> "Cohort":
+        from gpuvoltex.cohort.sources import cohort_of
+
+        return cohort_of(sources, self.keywords(), searched, not self.no_stack)
 
     def keywords(self) -> dict[str, Any]:
-        from gpuvoltex.cohort.jobs import whole_numbers_in
+        from gpuvoltex.cohort.sources import labels_in
 
         given = {**dict.fromkeys(READING), "resample_mask": False, **self.options}
-        label = given["mask_label"] and whole_numbers_in(
-            given["mask_label"], "--mask-label", several=True
-        )
+        label = given["mask_label"] and labels_in(given["mask_label"], "--mask-label")
         return {"mask": self.mask, **given, "mask_label": label}
 
 

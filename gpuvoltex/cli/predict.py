@@ -48,15 +48,17 @@ def predict(
     """Label volumes with a saved model, or with patches write a volume of classes for each."""
     from gpuvoltex.cli.results import Results
     from gpuvoltex.cli.segment import segment
-    from gpuvoltex.cohort.jobs import cohort_of
     from gpuvoltex.cohort.stored_tables import sidecar_of
     from gpuvoltex.cohort.table import PARQUET
+    from gpuvoltex.learn.lookups import descriptors_in
     from gpuvoltex.learn.model_files import load
     from gpuvoltex.learn.segmentation import Segmenter, patch_model
 
     model = load(model_file)
     if not hasattr(model, "predict"):
         raise ValueError(f"{model_file} holds no classifier; use it with extract --model")
+    if reading.no_convert and any(one.convert for one in descriptors_in(patch_model(model))):
+        raise ValueError("the model learned from converted values, so --no-convert does not apply")
     table = (
         _given_table(patch_model(model), Path(sources[0]), settings) if len(sources) == 1 else None
     )
@@ -81,7 +83,7 @@ def predict(
             f"the model learned patches of {model.patch}, so --patch cannot be {patch}"
         )
     model.step = step or model.step
-    cohort = cohort_of(sources, reading.keywords())
+    cohort = reading.cohort(sources)
     for caution in cohort.cautions:
         say(f"warning: {caution}")
     segment(model, cohort, running, output, overwrite)
@@ -157,10 +159,9 @@ def _described(
     model: Any, sources: list[str], reading: Reading, running: Running
 ) -> "FeatureTable":
     from gpuvoltex.cli.sources import described
-    from gpuvoltex.cohort.jobs import cohort_of
     from gpuvoltex.learn.lookups import descriptors_in
 
     if not (descriptors := descriptors_in(model)):
         raise ValueError("this model holds no descriptor, so it takes only a table of its features")
     running.apply_to(*descriptors)
-    return described(cohort_of(sources, reading.keywords()), descriptors, not running.quiet)
+    return described(reading.cohort(sources), descriptors, not running.quiet)

@@ -8,9 +8,10 @@ from typing import Any
 import gpuvoltex
 from gpuvoltex.cohort.output import write_record
 from gpuvoltex.cohort.stored_tables import digest_of, record_in
-from gpuvoltex.cohort.table import PARQUET, PROVENANCE_KEY, as_text
+from gpuvoltex.cohort.table import PARQUET, PROVENANCE_KEY
 from gpuvoltex.core.errors import OutputError
 from gpuvoltex.core.files import check_writable, replaced
+from gpuvoltex.io.cells import as_text
 
 
 class Results:

@@ -7,11 +7,12 @@ import typer
 from gpuvoltex.cli import volume_files
 from gpuvoltex.cli.messages import FAILED, say
 from gpuvoltex.cli.options import Running
-from gpuvoltex.cohort.jobs import Cohort
+from gpuvoltex.cohort.sources import Cohort
 from gpuvoltex.core.errors import OutputError
 from gpuvoltex.descriptors.inputs import Loaded
 from gpuvoltex.io.writing import write, written_suffix
 from gpuvoltex.learn.lookups import descriptors_in
+from gpuvoltex.learn.patch_rows import plans_of
 from gpuvoltex.learn.segmentation import Segmenter
 
 
@@ -23,10 +24,10 @@ def segment(
     volume_files.check_free(paths, (file for job in cohort.jobs for file in job.files()), overwrite)
     for descriptor in descriptors_in(model.estimator_):
         running.apply_to(descriptor)
-    failed = False
+    failed, reading = False, plans_of(model.estimator_, fitted=True)[0].reading
     for job, path in zip(cohort.jobs, paths, strict=True):
         try:
-            volume = job.load(running.max_memory)
+            volume = job.load(reading)
             (classes,) = model.predict([Loaded(job.name, volume)], not running.quiet)
         except (ValueError, FileNotFoundError, PermissionError) as error:
             say(f"failed: {job.name}: {getattr(error, 'cause', error)}")

@@ -6,8 +6,8 @@ from pathlib import Path
 
 from gpuvoltex.cli.messages import say
 from gpuvoltex.cli.options import Reading
-from gpuvoltex.cohort.jobs import Cohort, cohort_of
 from gpuvoltex.cohort.runs import Run
+from gpuvoltex.cohort.sources import Cohort
 from gpuvoltex.cohort.stored_tables import read_table
 from gpuvoltex.core.cautions import listed
 from gpuvoltex.datasets import load_folders
@@ -22,9 +22,9 @@ from gpuvoltex.settings.files import settings_in
 def labelled_cohort(source: Path, reading: Reading) -> Cohort:
     """A manifest's, or that of a folder of classes, whose names make a `label` column."""
     if not source.is_dir() or (reading.mask and format_of(source)):
-        return cohort_of(source, reading.keywords())
-    found = load_folders(source)
-    jobs = cohort_of(found.volumes, reading.keywords(), searched=True).jobs
+        return reading.cohort(source)
+    found = load_folders(source, stack=not reading.no_stack)
+    jobs = reading.cohort(found.volumes, searched=True).jobs
     labelled = zip(jobs, found.labels.tolist(), strict=True)
     return Cohort([replace(job, cells={**job.cells, "label": label}) for job, label in labelled])
 

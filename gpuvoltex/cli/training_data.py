@@ -15,7 +15,7 @@ from gpuvoltex.cli.learning import Learning
 from gpuvoltex.cli.messages import say
 from gpuvoltex.cli.options import Describing, Patches, Reading, Running
 from gpuvoltex.cohort.runs import patching_for
-from gpuvoltex.cohort.table import OWN_COLUMNS, PATCH_COLUMNS
+from gpuvoltex.cohort.table import FILE_COLUMNS, OWN_COLUMNS, PATCH_COLUMNS
 from gpuvoltex.core.cautions import counted, listed
 from gpuvoltex.core.labels import encoded
 from gpuvoltex.descriptors.catalogue import DESCRIPTORS, side_by_side
@@ -62,6 +62,7 @@ def training_data(
 
     descriptors = describing.recipes(DESCRIPTORS)
     running.apply_to(*descriptors)
+    reading.apply_to(*descriptors)
     patching = patching_for(descriptors, *patches.sizes())
     sizes = (
         patches.sizes() if patches.patch or not patching else (patching.size, patches.sizes()[1])
@@ -209,7 +210,7 @@ def _announce(examples: Examples, unit: str, features: str, learning: Learning) 
         if by_place
         else f"Splits: {examples.grouping}."
     )
-    ours = {*OWN_COLUMNS, *PATCH_COLUMNS, "path", "mask", learning.target.casefold()}
+    ours = {*OWN_COLUMNS, *FILE_COLUMNS, *PATCH_COLUMNS, "path", "mask", learning.target.casefold()}
     ours |= {
         f"{before}{own}{after}".casefold()
         for before, after in affixes_in(examples.columns)

@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from gpuvoltex.cohort.jobs import cohort_of
 from gpuvoltex.cohort.runs import Run, patching_for
+from gpuvoltex.cohort.sources import cohort_of
 from gpuvoltex.core.cautions import listed
 from gpuvoltex.core.docstrings import shared_parameters
 from gpuvoltex.core.errors import TextureWarning
@@ -22,12 +22,14 @@ def extract(
     *,
     out: str | os.PathLike[str] | None = None,
     mask: str | os.PathLike[str] | None = None,
-    mask_label: int | Sequence[int] | None = None,
+    mask_label: int | str | Sequence[int | str] | None = None,
     channel: int | None = None,
     time: int | None = None,
     dataset: str | None = None,
     axes: str | None = None,
     resample_mask: bool = False,
+    convert: bool | None = None,
+    stack: bool = True,
     patch: int | Sequence[int] | None = None,
     step: int | Sequence[int] | None = None,
     common_range: str | tuple[float, float] | None = None,
@@ -36,7 +38,7 @@ def extract(
     client: Any = None,
     progress: bool = False,
 ) -> Any:
-    """Describe a cohort, with one row for each label of each mask, in the source's order.
+    """Describe a cohort, with one row for each region of each mask, in the source's order.
 
     An input that fails gets a row with its reason in ``extraction_status``, and the rest go on.
 
@@ -54,6 +56,9 @@ def extract(
         A mask for every file, aligned by its geometry. A manifest's own cells go before this and
         the next six.
     {mask_label channel time dataset axes resample_mask}
+    convert : bool, optional
+        In place of the descriptor's own. False keeps DICOM values as they are stored, with no SUV.
+    {stack}
     patch, step : int or (z, y, x), optional
         Give a row for each patch of this size, and for each label in it, all on their scan's grey
         scale. They lie `step` apart, by default side by side; the last ones end at the far faces.
@@ -73,8 +78,9 @@ def extract(
     pandas.DataFrame, with its provenance in ``attrs["gpuvoltex"]``.
     """
     recipes = list(map(copy.copy, recipes_of(descriptor)))
-    for recipe in recipes if max_memory is not None else ():
-        recipe.max_memory = max_memory
+    given = {"max_memory": max_memory, "convert": convert}
+    for recipe in recipes:
+        vars(recipe).update({name: value for name, value in given.items() if value is not None})
     options = {"mask": mask, "mask_label": mask_label, "channel": channel, "time": time}
     options |= {"dataset": dataset, "axes": axes, "resample_mask": resample_mask}
     patching = patching_for(recipes, patch, step)
@@ -87,7 +93,7 @@ def extract(
         patching,
         in_memory=True,
     )
-    with run.of(cohort_of(source, options), recipes) as result:
+    with run.of(cohort_of(source, options, stack=stack), recipes) as result:
         failures = [f"{len(result.failures):,} failed: {listed(result.failures, 3)}"]
         for message in (*result.cautions, *failures * bool(result.failures)):
             warnings.warn(message, TextureWarning, stacklevel=2)

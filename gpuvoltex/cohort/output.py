@@ -11,7 +11,8 @@ from numpy.typing import NDArray
 
 from gpuvoltex.cohort import stored_tables
 from gpuvoltex.cohort.checkpoint import Checkpoint
-from gpuvoltex.cohort.jobs import Cohort, Job
+from gpuvoltex.cohort.jobs import Job
+from gpuvoltex.cohort.sources import Cohort
 from gpuvoltex.cohort.table import PARQUET, PROVENANCE_KEY, Table
 from gpuvoltex.core.cautions import listed
 from gpuvoltex.core.errors import OutputError

@@ -12,31 +12,39 @@ import signal
 import subprocess
 import sys
 import warnings
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from typing import Any
+from typing import Any, TypeVar
 
 from gpuvoltex.cohort import transfer
 from gpuvoltex.cohort.jobs import Job
 from gpuvoltex.core.devices import using_device
 from gpuvoltex.core.errors import SampleError, TextureWarning
-from gpuvoltex.regions.scans import Region, Scan
+from gpuvoltex.core.memory import budget
+from gpuvoltex.core.threads import get_num_threads
+from gpuvoltex.regions.scans import Scan
 
-LoadedInput = Iterable[Region] | Scan | SampleError
-"""An input's regions, the scan to take patches of, or the reason why there is neither."""
-Preparer = Callable[[Scan], LoadedInput]
+_FEW_READERS = 4
+"""The size above which a volume stays on disk leaves room for so many."""
+_MEMORY_OF_A_READER = 2**29
+
+Prepared = TypeVar("Prepared")
+"""What a reader makes of a scan before it sends that back."""
 
 
-def _failed(job: Job, cause: str) -> LoadedInput:
+def _failed(job: Job, cause: str) -> SampleError:
     return SampleError(job.name, cause)
 
 
 def _read(
-    job: Job, prepare: Preparer, max_memory: int | str | None, caught: Sequence[Any] = ()
-) -> LoadedInput:
+    job: Job,
+    prepare: Callable[[Scan], Prepared],
+    reading: Mapping[str, Any],
+    caught: Sequence[Any] = (),
+) -> Prepared | SampleError:
     """`caught` fills with the warnings that reading gives."""
     try:
-        scan = Scan.checked(job.load(max_memory), job.name)
+        scan = Scan.checked(job.load(reading), job.name)
         scan.cautions = tuple(str(w.message) for w in caught if w.category is TextureWarning)
         return prepare(scan)
     except SampleError as error:
@@ -93,17 +101,26 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_idle.__init__)  # type: ignore[misc]
 
 
-def read_job(job: Job, prepare: Preparer, max_memory: int | str | None) -> LoadedInput:
+def readers_for(reading: Mapping[str, Any]) -> tuple[int, dict[str, Any]]:
+    """How many to run, which follows the cores; and their keywords, with a share of the memory."""
+    memory = budget(reading["max_memory"])
+    count = min(get_num_threads() + 1, max(_FEW_READERS, memory // _MEMORY_OF_A_READER))
+    return count, {**reading, "max_memory": memory * _FEW_READERS // max(count, _FEW_READERS)}
+
+
+def read_job(
+    job: Job, prepare: Callable[[Scan], Prepared], reading: Mapping[str, Any]
+) -> Prepared | SampleError:
     if not job.files():
         with using_device(job.device):
-            return _read(job, prepare, max_memory)
+            return _read(job, prepare, reading)
     for fresh in (False, True):  # The first may have died of something else, or while idle.
         try:
             child = _Child() if fresh else _idle.get_nowait()
         except queue.Empty:
             child = _Child()
         try:
-            reading = child.ask((job, prepare, max_memory))
+            loaded = child.ask((job, prepare, reading))
         except transfer.NoRoom as error:
             child.process.kill()
             child.stop()
@@ -113,7 +130,7 @@ def read_job(job: Job, prepare: Preparer, max_memory: int | str | None) -> Loade
             status = child.stop()
         else:
             _idle.put(child)
-            return reading
+            return loaded
     how = signal.strsignal(-status) if status < 0 else f"exit status {status}"
     return _failed(job, f"reading it killed the reader ({how})")
 
@@ -124,12 +141,12 @@ def serve() -> None:
     os.dup2(2, 1)  # Whatever a library prints must not land among the replies.
     try:
         while request := pickle.load(sys.stdin.buffer):
-            job, prepare, max_memory = request
+            job, prepare, reading = request
             with warnings.catch_warnings(record=True) as caught:
                 warnings.simplefilter("always", TextureWarning)
-                reading = _read(job, prepare, max_memory, caught)
-            transfer.send(reading, replies)
-            del reading
+                loaded = _read(job, prepare, reading, caught)
+            transfer.send(loaded, replies)
+            del loaded
     except (EOFError, BrokenPipeError):
         pass
     os._exit(0)

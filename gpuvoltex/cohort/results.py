@@ -6,8 +6,9 @@ from itertools import chain
 from typing import Any
 
 from gpuvoltex.cohort.checkpoint import RowStore
-from gpuvoltex.cohort.jobs import Cohort, Job
-from gpuvoltex.cohort.table import Table
+from gpuvoltex.cohort.jobs import Job
+from gpuvoltex.cohort.sources import Cohort
+from gpuvoltex.cohort.table import Table, columns_for, facts_from_files
 from gpuvoltex.core.cautions import Cautions
 from gpuvoltex.core.errors import SampleError
 from gpuvoltex.descriptors.recipes import Recipe
@@ -46,19 +47,24 @@ def result_of(
             for row in checkpoint.rows(key):
                 if row.voxels and len(row.features) != len(features):
                     reason = f"it has {row.depth} slices, but the table has columns for {depth}"
-                    row = Row.of_error(SampleError(job.name, reason), row.mask_label)
+                    named = {
+                        name: getattr(row, name) for name in ("mask_label", "mask_name", "header")
+                    }
+                    row = Row.of_error(SampleError(job.name, reason))._replace(**named)
                 yield job, row
 
     count, failures, spacings, of_rows = 0, [], set(), Cautions()
-    largest_label, has_patient_ids = 0, False
+    largest_label, facts = 0, set[str]()
     for job, row in rows():
         count += 1
         spacings.add(row.spacing and tuple(row.spacing))
         largest_label = max(largest_label, row.mask_label or 0)
-        has_patient_ids |= bool(row.patient_id)
+        if row.header or job.series or row.mask_name is not None:
+            facts.update(facts_from_files(job, row))
         if row.voxels and not row.cautions:
             continue
         name = job.name if row.mask_label is None else f"{job.name}, label {row.mask_label}"
+        name = f"{job.name}, {row.mask_name}" if row.mask_name else name
         if row.failed:
             failures.append(f"{name}: {row.status}")
         for caution in [row.status] if row.voxels == 0 else row.cautions:
@@ -68,9 +74,13 @@ def result_of(
     if at_own_size and (mixed := mixed_spacings(spacings)):
         cautions.append(mixed)
     carried = cohort.columns()
-    has_patient_ids &= "patient_id" not in map(str.casefold, carried)
     label_type = "uint64" if largest_label >= 2**63 else "int64"
     table = Table(
-        carried, features, rows, {**provenance, "features": features}, has_patient_ids, label_type
+        carried,
+        features,
+        rows,
+        {**provenance, "features": features},
+        columns_for(facts, carried),
+        label_type,
     )
     return Result(table, count, reused, failures, cautions)

@@ -4,15 +4,15 @@ from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cache, partial
 from itertools import chain, pairwise
+from typing import Any
 
 import numpy as np
 
 from gpuvoltex.cohort.jobs import Job
-from gpuvoltex.cohort.readers import LoadedInput, read_job
+from gpuvoltex.cohort.readers import read_job, readers_for
 from gpuvoltex.core.devices import produced_on
 from gpuvoltex.core.errors import EmptyRegion, SampleError
-from gpuvoltex.core.threads import get_num_threads, threaded_map
-from gpuvoltex.descriptors.inputs import MOST_READERS
+from gpuvoltex.core.threads import threaded_map
 from gpuvoltex.descriptors.recipes import Recipe
 from gpuvoltex.descriptors.unions import names_of
 from gpuvoltex.engine.plan import Plan
@@ -20,9 +20,14 @@ from gpuvoltex.engine.rows import OK, Row
 from gpuvoltex.engine.run import Rows, describe
 from gpuvoltex.regions.cutting import Margin, widest
 from gpuvoltex.regions.labels import regions_by_label
-from gpuvoltex.regions.patches import Patching
+from gpuvoltex.regions.patches import Patching, require_apart
 from gpuvoltex.regions.preprocessing import Preprocessing
 from gpuvoltex.regions.scans import Region, Scan
+
+LoadedInput = Iterable[Region] | Scan | SampleError
+"""An input's regions, the scan to take patches of, or the reason why there is neither."""
+Steps = Sequence[tuple[Preprocessing, Sequence[Margin]]]
+"""What a reader must know of each plan, to keep no more of a scan than is needed."""
 
 
 def rows_of(
@@ -33,14 +38,16 @@ def rows_of(
     Each file is read once for all the descriptors, while earlier ones are described.
     """
     plans = [recipe.plan() for recipe in recipes]
-    steps = [(plan.preprocessing, plan.margin) for plan in plans]
+    steps = [(plan.preprocessing, plan.margins) for plan in plans]
+    readers, reading = readers_for(plans[0].reading)
     prepare = partial(_whole_scan if patching else _labelled_regions, steps)
-    read = partial(read_job, prepare=prepare, max_memory=recipes[0].max_memory)
+    read = partial(read_job, prepare=prepare, reading=reading)
     side_by_side, ends_its_job = _RowJoiner(recipes), deque[bool]()
 
     def regions() -> Iterator[Region | Row]:
-        readers = min(get_num_threads() + 1, MOST_READERS)
-        inputs = threaded_map(read, jobs, readers, "read", lambda job: job.device is not None)
+        inputs: Iterator[Any] = threaded_map(
+            read, jobs, readers, "read", lambda job: job.device is not None
+        )
         for job, loaded in zip(jobs, inputs, strict=True):
             own = produced_on(job.device, _regions_of(loaded, plans, patching))
             for region, following in pairwise(chain(own, [None])):
@@ -59,17 +66,16 @@ def rows_of(
         yield through_the_last(chain([first], described))
 
 
-def _labelled_regions(
-    steps: Sequence[tuple[Preprocessing, Margin]], scan: Scan
-) -> Iterable[Region]:
+def _labelled_regions(steps: Steps, scan: Scan) -> Iterable[Region]:
     for preprocessing, _ in steps:
         preprocessing.check(scan)
-    margin = widest([margin for _, margin in steps])
+    margin = widest([margins[scan.slice_axis] for _, margins in steps])
     return regions_by_label(scan, widest([own.halo(scan, margin) for own, _ in steps]))
 
 
-def _whole_scan(steps: Sequence[tuple[Preprocessing, Margin]], scan: Scan) -> Scan:
+def _whole_scan(steps: Steps, scan: Scan) -> Scan:
     steps[0][0].check(scan)
+    require_apart(scan)
     return scan
 
 
@@ -84,9 +90,9 @@ def _regions_of(
         try:
             yield from _patches(loaded, plans, patching)
         except SampleError as error:
-            yield Row.of_error(error, None, loaded.patient_id)
+            yield Row.of_error(error)._replace(header=loaded.header)
     else:
-        yield from loaded
+        yield from (Row.of_error(one.refusal, one) if one.refusal else one for one in loaded)
 
 
 def _patches(scan: Scan, plans: Sequence[Plan], patching: Patching) -> Iterator[Region]:

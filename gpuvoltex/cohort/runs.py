@@ -16,10 +16,11 @@ import gpuvoltex
 from gpuvoltex import backends
 from gpuvoltex.cohort import cluster, common_range, readers
 from gpuvoltex.cohort.checkpoint import Checkpoint, RowsInMemory, RowStore
-from gpuvoltex.cohort.jobs import Cohort, Job
+from gpuvoltex.cohort.jobs import Job
 from gpuvoltex.cohort.output import Output, unreachable
 from gpuvoltex.cohort.results import Result, result_of
 from gpuvoltex.cohort.rows import rows_of
+from gpuvoltex.cohort.sources import Cohort
 from gpuvoltex.cohort.stored_tables import provenance_of
 from gpuvoltex.cohort.table import OWN_COLUMNS, PATCH_COLUMNS
 from gpuvoltex.core.cautions import listed
@@ -82,7 +83,7 @@ class Run:
         """Do the work and write the output. The table can be read until the block ends."""
         recipes, jobs = list(map(copy.copy, recipes)), cohort.jobs
         wanted, requested = self._checked_range(recipes), _agreed(recipes, "backend")
-        _set_all(recipes, max_memory=_agreed(recipes, "max_memory"))
+        _set_all(recipes, **{name: _agreed(recipes, name) for name in ("max_memory", "convert")})
         for recipe in recipes:
             recipe.check()
         if self.patching:

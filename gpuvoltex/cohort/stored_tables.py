@@ -13,13 +13,13 @@ from gpuvoltex.cohort.table import (
     OWN_COLUMNS,
     PARQUET,
     PROVENANCE_KEY,
-    as_typed,
     content_digest,
 )
 from gpuvoltex.core.slabs import batched
 from gpuvoltex.descriptors import settings
 from gpuvoltex.descriptors.columns import is_feature
 from gpuvoltex.io import manifests
+from gpuvoltex.io.cells import as_typed
 
 Provenance = dict[str, Any]
 _ROWS_AT_A_TIME = 2048

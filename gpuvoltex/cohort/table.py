@@ -3,9 +3,8 @@
 import csv
 import hashlib
 import json
-import re
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TextIO
@@ -15,8 +14,10 @@ from numpy.typing import NDArray
 
 from gpuvoltex.cohort.jobs import Job
 from gpuvoltex.core.slabs import batched
+from gpuvoltex.core.volume import HEADER_COLUMNS
 from gpuvoltex.descriptors import settings
 from gpuvoltex.engine.rows import Row
+from gpuvoltex.io.cells import as_text
 
 PROVENANCE_KEY = "gpuvoltex"
 PARQUET = (".parquet", ".pq")
@@ -35,20 +36,26 @@ OWN_COLUMNS = {
     "lo": "float64",
     "hi": "float64",
 }
+FILE_COLUMNS = *HEADER_COLUMNS, "mask_name"
 PATCH_COLUMNS = dict.fromkeys(["patch_z", "patch_y", "patch_x"], "int64")
 _ROWS_AT_A_TIME = 8192
-_FORMULA = re.compile(r"'*[=+\-@\t\r]")
-_PLAIN_NUMBER = re.compile(r"[+-]?\d*\.?\d+([eE][+-]?\d+)?")
 
 
-def as_text(cell: str) -> str:
-    """A cell that a spreadsheet would run as a formula gets an apostrophe in front."""
-    return f"'{cell}" if _FORMULA.match(cell) and not _PLAIN_NUMBER.fullmatch(cell) else cell
+def facts_from_files(job: Job, row: Row) -> dict[str, str]:
+    """By column. A series that could not be read still has what the search found of it."""
+    facts = dict(zip(HEADER_COLUMNS, row.header or (), strict=False))
+    facts = job.series.cells() if job.series and not facts else facts
+    return facts if row.mask_name is None else {**facts, "mask_name": row.mask_name}
 
 
-def as_typed(cell: str) -> str:
-    """Undoes `as_text`."""
-    return cell[1:] if cell.startswith("'") and _FORMULA.match(cell) else cell
+def columns_for(facts: Container[str], carried: Sequence[str]) -> dict[str, str]:
+    """A manifest's own column stands in for ours, unless its name may mean something else."""
+    taken = set(map(str.casefold, carried))
+    return {
+        f"extraction_{key}" if key in taken else key: key
+        for key in FILE_COLUMNS
+        if key in facts and (key not in taken or key in ("unit", "mask_name"))
+    }
 
 
 def checksums(features: NDArray[np.float64]) -> NDArray[np.float64]:
@@ -88,13 +95,13 @@ class Table:
     features: Sequence[str]
     rows: Callable[[], Iterator[tuple[Job, Row]]]
     provenance: dict[str, Any]
-    has_patient_ids: bool = False
-    """Whether the scans' headers, and not the manifest, give a column of them."""
+    from_files: Mapping[str, str]
+    """The columns that come from headers and masks, each with its key in `facts_from_files`."""
     label_type: str = "int64"
 
     @property
     def _leading_columns(self) -> dict[str, str]:
-        text = [*self.carried, *["patient_id"] * self.has_patient_ids]
+        text = [*self.carried, *self.from_files]
         own = {**OWN_COLUMNS, "mask_label": self.label_type, **self._patch_columns}
         return {**dict.fromkeys(text, "string"), **own}
 
@@ -111,9 +118,10 @@ class Table:
             facts = dict(zip(Row._fields, zip(*rows, strict=True), strict=True))
             features = np.array([row.features if row.voxels else missing for row in rows])
             sums = zip(checksums(features).tolist(), facts["voxels"], strict=True)
+            read = list(map(facts_from_files, jobs, rows)) if self.from_files else []
             columns = [
                 *(_printable(job.cells.get(name, "") for job in jobs) for name in self.carried),
-                *[[patient or "" for patient in facts["patient_id"]]] * self.has_patient_ids,
+                *(_printable(own.get(key, "") for own in read) for key in self.from_files.values()),
                 facts["mask_label"],
                 _printable(facts["status"]),
                 _printable(map("; ".join, facts["cautions"])),

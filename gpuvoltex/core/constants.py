@@ -8,6 +8,9 @@ DEFAULT_DISTANCES = (1, 2)
 
 MAX_LEVELS = 1024
 MAX_INPUTS = 2_000_000
+MAX_FRAMES = 100_000
+MAX_CONTOURS = 100_000
+MAX_SCANS_ON_A_PAGE = 5_000
 MAX_SLICE_PIXELS = 2**28
 """Work is cut into whole slices, and a slab of them must stay within 32-bit indices."""
 

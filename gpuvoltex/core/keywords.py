@@ -183,6 +183,18 @@ KEYWORDS = OPTIONS | {
     "backend": Keyword(
         "str", WORD, 'Where to compute: "numpy", "cuda", or "auto" for a GPU if one works.'
     ),
+    "convert": Keyword(
+        "bool",
+        SWITCH,
+        "Read DICOM PET as body-weight SUV, and apply DICOM's palettes, inversion and real-world"
+        " value mappings. Without it, values are only rescaled.",
+    ),
+    "stack": Keyword(
+        "bool",
+        SWITCH,
+        "Take the 2-D pictures of a folder for the slices of one volume. Without it, each is a"
+        " sample.",
+    ),
     "output": Keyword("str", WORD, '"numpy" returns the rows on the host, and "cupy" on the GPU.'),
     "max_memory": Keyword(
         'int or str such as "4GB"',
@@ -193,9 +205,10 @@ KEYWORDS = OPTIONS | {
 }
 READING = {
     "mask_label": Keyword(
-        "int or sequence of int",
-        WHOLE_NUMBERS,
-        "The label that is the region, or several to merge.",
+        "int, str or a sequence of these",
+        WORD,
+        "The label that is the region, or several numbers to merge. A name, or a pattern such as"
+        " GTV*, picks each structure that it matches, in any letter case.",
     ),
     "channel": Keyword("int", WHOLE, "The channel to take of colour or 4-D data, from 0."),
     "time": Keyword("int", WHOLE, "The time point to take of 4-D data, from 0."),

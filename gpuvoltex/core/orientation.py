@@ -51,8 +51,23 @@ def spacing_of(affine: Affine) -> tuple[float, float, float]:
     return z, y, x
 
 
+def as_decimal(size: float) -> float:
+    """The shortest decimal with the same float32, so that all formats give a voxel one size."""
+    return float(str(np.float32(size)))
+
+
 def affine_from(steps: Array, origin: Array) -> Affine:
     """From the LPS vectors of one step along z, y and x, and the first voxel's position."""
     affine = np.eye(4)
     affine[:3, :3], affine[:3, 3] = np.transpose(steps), origin
     return affine
+
+
+def affine_of_axes(steps: Array, origin: Array) -> Affine:
+    """From the steps along x, y and any z, in two or three coordinates."""
+    in_space, corner = np.zeros((3, 3)), np.zeros(3)
+    in_space[: len(steps), : len(origin)], corner[: len(origin)] = steps, origin
+    if len(steps) == 2:
+        normal = np.cross(*in_space[:2])
+        in_space[2] = normal / np.linalg.norm(in_space[1])
+    return affine_from(in_space[::-1], corner)

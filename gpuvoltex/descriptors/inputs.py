@@ -17,11 +17,13 @@ from gpuvoltex.core.volume import Volume
 from gpuvoltex.engine.plan import Plan
 from gpuvoltex.engine.rows import Row
 from gpuvoltex.engine.run import describe
-from gpuvoltex.io.reading import read, read_header
+from gpuvoltex.io.found import Entry
+from gpuvoltex.io.reading import read, read_header, read_with_refusals
 from gpuvoltex.regions.labels import only_region
 from gpuvoltex.regions.scans import Region, Scan
 
-MOST_READERS = 4
+_MOST_READERS = 4
+"""These are threads, and more would only wait for Python's lock."""
 _IN_MEMORY = Volume, np.ndarray, Region
 
 
@@ -35,7 +37,8 @@ class Unread:
     def device(self) -> int | None:
         return None
 
-    def load(self, max_memory: int | str | None) -> Volume:
+    def load(self, reading: Mapping[str, Any]) -> Volume:
+        """With these keywords of `read`, which the descriptor sets."""
         raise NotImplementedError
 
     def header(self) -> Volume:
@@ -44,24 +47,29 @@ class Unread:
 
 
 @dataclass(frozen=True)
-class MaskedScan(Unread):
-    """A scan's path, with that of the mask that lies beside it."""
+class FoundScan(Unread):
+    """A scan that a search found, with its mask or its series. It passes for its path."""
 
-    path: Path
-    mask: Path
+    entry: Entry
+
+    @classmethod
+    def or_path(cls, entry: Entry) -> "FoundScan | Path":
+        return cls(entry) if entry.mask or entry.dataset is not None else entry.path
 
     def __fspath__(self) -> str:
-        return os.fspath(self.path)
+        return os.fspath(self.entry.path)
 
     @property
     def name(self) -> str:  # type: ignore[override]
-        return os.fspath(self.path)
+        return self.entry.name
 
-    def load(self, max_memory: int | str | None) -> Volume:
-        return read(self.path, self.mask, max_memory=max_memory)
+    def load(self, reading: Mapping[str, Any]) -> Volume:
+        return read_with_refusals(
+            self.entry.path, self.entry.mask, **self.entry.choices(), **reading
+        )
 
     def header(self) -> Volume:
-        return replace(read_header(self.path), mask=self.mask)
+        return replace(read_header(self.entry.path, **self.entry.choices()), mask=self.entry.mask)
 
 
 @dataclass(frozen=True)
@@ -71,7 +79,7 @@ class Loaded(Unread):
     name: str
     volume: Volume
 
-    def load(self, max_memory: int | str | None) -> Volume:
+    def load(self, reading: Mapping[str, Any]) -> Volume:
         return self.volume
 
 
@@ -126,7 +134,7 @@ def headers_of(items: Sequence[Any]) -> list[tuple[str, Volume] | None]:
 
 
 def _readers(items: Sequence[Any]) -> int:
-    return min(free_threads(), MOST_READERS) if any(map(_is_file, items)) else 1
+    return min(free_threads(), _MOST_READERS) if any(map(_is_file, items)) else 1
 
 
 def _is_file(item: Any) -> bool:
@@ -134,18 +142,16 @@ def _is_file(item: Any) -> bool:
 
 
 @contextmanager
-def named_volume(
-    number: int, item: Any, max_memory: int | str | None
-) -> Iterator[tuple[str, Volume]]:
+def named_volume(number: int, item: Any, plan: Plan) -> Iterator[tuple[str, Volume]]:
     """Read the item if it is a file. The block runs on its device, and any error names it."""
     name = f"sample {number}"
     try:
         if isinstance(item, Unread):
             name = item.name
-            item = item.load(max_memory)
+            item = item.load(plan.reading)
         elif _is_file(item):
             name = f"{name} ({item})"
-            item = read(item, max_memory=max_memory)
+            item = read(item, **plan.reading)
         volume = item if isinstance(item, Volume) else Volume(item)
         with using_device(volume.device):
             yield name, volume
@@ -162,12 +168,12 @@ def rows_of_items(items: list[Any], plan: Plan) -> Iterator[Row]:
         number, item = numbered
         if isinstance(item, Region):
             return item
-        with named_volume(number, item, plan.backends.max_memory) as (name, volume):
+        with named_volume(number, item, plan) as (name, volume):
             scan = Scan.checked(volume, name)
             plan.preprocessing.check(scan)
             region = only_region(scan)
             if region.box and _is_file(item):
-                return region.detached(plan.preprocessing.halo(scan, plan.margin))
+                return region.detached(plan.preprocessing.halo(scan, plan.margin(scan)))
             return region
 
     def stays(numbered: tuple[int, Any]) -> bool:

@@ -62,6 +62,7 @@ class Recipe:
     round_values: bool = False
     resegment: tuple[float | None, float | None] | None = None
     outliers: float | None = None
+    convert: bool = True
     backend: str = "auto"
     output: str = "numpy"
     max_memory: int | str | None = None
@@ -85,6 +86,10 @@ class Recipe:
         """Whether its default grey scale leaves out strays."""
         return True
 
+    def works_in_slices(self) -> bool:
+        """Whether it never looks from one slice to the next, and so follows the acquired ones."""
+        return False
+
     def remembered_voxel_size(self) -> tuple[float | None, ...] | None:
         """The size that fitting found, if scans are to be brought to it."""
         automatic = isinstance(self.resample, str)
@@ -100,6 +105,7 @@ class Recipe:
             bool(self.round_values),
             Resegmentation.checked(self.resegment, self.outliers),
             getattr(self, "masked_", False),
+            bool(self.convert),
         )
 
     def plan(self, families: list[Family] | None = None) -> Plan:
@@ -109,6 +115,7 @@ class Recipe:
             GreyScale.checked(self.value_range, self.percentiles, self.clips_strays()),
             self.parts() if families is None else families,
             BackendChoice(self.backend, self.max_memory),
+            self.works_in_slices(),
         )
         plan.backends.on(None)  # One that cannot run is refused before any work.
         return plan
@@ -144,6 +151,9 @@ class _OnPlanes(Recipe):
 
     def _axes(self) -> tuple[int, ...]:
         return tuple(map(PLANES.index, choices("planes", self.planes, PLANES)))
+
+    def works_in_slices(self) -> bool:
+        return self._axes() == (0,)
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -222,6 +232,9 @@ class FusedRecipe(ElbpRecipe, IglcmRecipe):
 class LbpRecipe(Recipe):
     def parts(self) -> list[Family]:
         return [SlicePatterns()]
+
+    def works_in_slices(self) -> bool:
+        return True
 
 
 @dataclass(kw_only=True, eq=False, repr=False)

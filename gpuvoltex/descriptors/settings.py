@@ -81,7 +81,7 @@ def with_patches(recipes: list[Any], settings: Mapping[str, Any]) -> list[Any]:
 
 def old_defaults(settings: Mapping[str, Any]) -> Settings:
     """What must be spelled out, for these settings to mean what they did in format 1."""
-    changes: Settings = {}
+    changes: Settings = {"convert": False} if settings.get("convert", True) else {}
     takes_a_scale = not RECIPES.get(settings["descriptor"], Recipe).learns
     if takes_a_scale and not settings.get("common_range") and settings["percentiles"] is None:
         changes["percentiles"] = [0, 100]
@@ -111,14 +111,19 @@ def deciding(provenance: Mapping[str, Any]) -> Settings:
 
 
 def in_effect(settings: Mapping[str, Any]) -> Settings:
-    """The settings to compare: without unused ones, or the voxel size, which each row gives."""
+    """The settings to compare: without unused ones, or those that depend on the rows."""
     members = split(settings) if settings else []
     for member in members:
         member.pop("voxel_size", None)
+        member.pop("convert", None)
         extremes = member["descriptor"] == "ibsi" and member.get("percentiles") == [0, 100]
         if member.get("value_range") or extremes:
             member.pop("percentiles", None)
     return joined(members)
+
+
+def converts(settings: Mapping[str, Any]) -> bool:
+    return all(member.get("convert", True) for member in split(settings))
 
 
 def default_settings(descriptor: str) -> Settings:

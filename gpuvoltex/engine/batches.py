@@ -43,7 +43,8 @@ def _fillings(
     items: Iterable[Region | Row], plans: Sequence[Plan], backend: Backend
 ) -> Iterator[tuple[dict[Hashable, list[Queued]], bool]]:
     """As many at a time as fill a batch, in groups that can share one; and if they are the last."""
-    margin, most_voxels = widest([plan.margin for plan in plans]), backend.batch_voxels
+    most_voxels, margins = backend.batch_voxels, dict[int, Margin]()
+    in_slices = any(plan.works_in_slices for plan in plans)
     resamplers = {plan.preprocessing for plan in plans if plan.preprocessing.resampling}
     groups: dict[Hashable, list[Queued]] = {}
     scan, count, voxels = None, 0, 0
@@ -53,11 +54,14 @@ def _fillings(
         if isinstance(item, Region):
             if item.scan is not scan:
                 scan = item.scan
-                needs = _Needs.of(scan, resamplers, margin)
+                axis = scan.slice_axis if in_slices else 0
+                if axis not in margins:
+                    margins[axis] = widest([plan.margin(scan) for plan in plans])
+                needs = _Needs.of(scan, resamplers, margins[axis])
                 held = scan.values.size * scan.is_shared  # It stays in memory while they wait.
             shape = needs.shape_around(item)
             size = scan.values.size if needs.whole else int(math.prod(shape) * needs.growth)
-            kind = needs.kind, item.box is None, item.label is None
+            kind = needs.kind, axis, item.box is None, item.label is None
         if count and (voxels + held + size > most_voxels or count == backend.most_samples):
             yield groups, False
             groups, count, voxels = {}, 0, 0

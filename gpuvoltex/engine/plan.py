@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 from itertools import repeat
+from typing import Any
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from gpuvoltex.backends.packed import layout_of
 from gpuvoltex.backends.protocol import Backend
 from gpuvoltex.backends.selection import BackendChoice
 from gpuvoltex.core.devices import wait_for
+from gpuvoltex.core.slabs import axis_first
 from gpuvoltex.engine.rows import OK, Row
 from gpuvoltex.features import strays
 from gpuvoltex.features.batch import Batch
@@ -29,10 +31,13 @@ def rows_of_batch(
     plans: Sequence["Plan"], regions: Sequence[Region], backend: Backend, centroids: bool
 ) -> list[list[Row]]:
     """Take regions from their scans to their rows, for each of some plans that preprocess alike."""
-    stack = plans[0].preprocessing.applied(regions, widest([p.margin for p in plans]), backend)
+    scan = regions[0].scan
+    stack = plans[0].preprocessing.applied(
+        regions, widest([p.margin(scan) for p in plans]), backend
+    )
     tables = []
     for plan in plans:
-        batch = plan.checked(stack)
+        batch = plan.checked(stack, scan)
         if scales := [r.grey_scales[plan.grey_scale] for r in regions if r.grey_scales]:
             batch = on_scales_of_scans(batch, scales)
         else:
@@ -53,21 +58,37 @@ class Plan:
     grey_scale: GreyScale
     families: Sequence[Family]
     backends: BackendChoice
+    works_in_slices: bool = False
+    """Whether the families are to take the scan's acquired slices for their xy planes."""
 
     @cached_property
-    def margin(self) -> Margin:
-        return widest([family.margin for family in self.families])
+    def margins(self) -> list[Margin]:
+        """How far beyond a region's box the families read, by the axis across the slices."""
+        own = widest([family.margin for family in self.families])
+        turned = (np.argsort(axis_first(axis * self.works_in_slices)) for axis in range(3))
+        return [(own[z], own[y], own[x]) for z, y, x in turned]
 
-    def checked(self, stack: Stack) -> Batch:
+    @property
+    def reading(self) -> dict[str, Any]:
+        """The keywords with which its files are read."""
+        return {"max_memory": self.backends.max_memory, "convert": self.preprocessing.converts}
+
+    def slice_axis(self, scan: Scan) -> int:
+        return scan.slice_axis if self.works_in_slices else 0
+
+    def margin(self, scan: Scan) -> Margin:
+        return self.margins[self.slice_axis(scan)]
+
+    def checked(self, stack: Stack, scan: Scan) -> Batch:
         """The regions with this plan's own margin, less any NaN. Refuses those that cannot be."""
         keeps_both_masks = any(family.reads_morphological_mask for family in self.families)
-        stack = stack.narrowed(self.margin, keeps_both_masks)
+        stack = stack.narrowed(self.margin(scan), keeps_both_masks).turned(self.slice_axis(scan))
         value_stats = stack.value_stats()
         batch = Batch.checked(stack, value_stats)
         if not value_stats.nans.any():
             return batch
         return Batch.checked(
-            stack.without_nan().narrowed(self.margin, keeps_both_masks), value_stats
+            stack.without_nan().narrowed(self.margins[0], keeps_both_masks), value_stats
         )
 
     def parts_of(self, batch: Batch) -> Iterator[tuple[slice, Batch]]:
@@ -85,6 +106,7 @@ class Plan:
         if not batch.in_patches:
             for n, caution in self._cautions(batch):
                 cautions[n] += (caution,)
+        back = np.argsort(axis_first(self.slice_axis(regions[0].scan))) if centroids else None
         corners = (tuple(span.start for span in region.box or ()) for region in regions)
         columns = (
             [region.name for region in regions],
@@ -92,14 +114,15 @@ class Plan:
             [region.mask_label for region in regions],
             self._statuses(features),
             batch.voxels.astype(int).tolist(),
-            batch.centroids().tolist() if centroids else repeat(None),
+            batch.centroids()[:, back].tolist() if centroids else repeat(None),
             batch.spacings,
             zip(batch.low.tolist(), batch.high.tolist(), strict=True),
             layout_of(batch.values).shapes[:, 0].tolist(),
             cautions,
             corners if batch.in_patches else repeat(None),
             batch.strays.tolist(),
-            [region.scan.patient_id for region in regions],
+            [region.scan.header for region in regions],
+            [region.mask_name for region in regions],
         )
         return list(map(Row._make, zip(*columns, strict=False)))
 

@@ -1,12 +1,13 @@
 """The outcome for one region: its features and what is known about them, or why it has none."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from gpuvoltex.core.errors import EmptyRegion, SampleError
+from gpuvoltex.regions.scans import Region
 
 OK = "ok"
 
@@ -29,16 +30,18 @@ class Row(NamedTuple):
     cautions: Sequence[str] = ()
     patch: Sequence[int] | None = None
     strays: int | None = None
-    patient_id: str | None = None
+    header: Sequence[str] | None = None
+    """What `Scan.header` gives."""
+    mask_name: str | None = None
 
     @classmethod
-    def of_error(
-        cls, error: SampleError, mask_label: int | None = None, patient_id: str | None = None
-    ) -> "Row":
+    def of_error(cls, error: SampleError, region: Region | None = None) -> "Row":
         voxels = 0 if isinstance(error, EmptyRegion) else None
-        return cls(
-            error.sample, np.empty(0), mask_label, error.cause, voxels, patient_id=patient_id
-        )
+        row = cls(error.sample, np.empty(0), None, error.cause, voxels)
+        if region is None:
+            return row
+        named: dict[str, Any] = {"mask_label": region.mask_label, "mask_name": region.mask_name}
+        return row._replace(header=region.scan.header, **named)
 
     @property
     def failed(self) -> bool:

@@ -104,4 +104,4 @@ class _Attempt:
 
 
 def _failed(region: Region, kind: type[SampleError], cause: str) -> Row:
-    return Row.of_error(kind(region.name, cause), region.mask_label, region.scan.patient_id)
+    return Row.of_error(kind(region.name, cause), region)

@@ -3,6 +3,7 @@
 import csv
 import datetime
 import io
+import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
@@ -14,12 +15,13 @@ from typing import Any
 from gpuvoltex.core.constants import MAX_INPUTS
 
 SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".xlsm", ".xls", ".ods")
-KEY_COLUMNS = ("path", "mask", "mask_label", "channel", "time")
+KEY_COLUMNS = ("path", "mask", "mask_label", "channel", "time", "dicom_series")
 """The columns that say what to read. Any other is the user's own."""
 
 _DELIMITERS = "\0,;\t|"
 """The first splits nothing: in a file of one column, a comma in a name is just a comma."""
 _TITLE_ROWS = 50
+_A_LABEL = re.compile(r"[1-9]\d*([.,]0+)?")
 _LARGEST_FILE = 2**31
 _BYTES_THAT_TELL_THE_ENCODING = 2**25
 
@@ -34,7 +36,7 @@ class Manifest:
 
 
 def names_a_path(header: list[str]) -> bool:
-    return "path" in map(_key, header)
+    return "path" in (keys := set(map(_key, header))) or keys >= {"image", "mask"}
 
 
 def read_manifest(path: Path) -> Manifest:
@@ -45,7 +47,20 @@ def read_manifest(path: Path) -> Manifest:
                 raise ValueError(f"it is past the limit of {MAX_INPUTS:,} rows; split it")
             manifest.rows.append(dict(zip(names, cells, strict=True)))
             manifest.lines.append(line)
-    return manifest
+        return manifest if "path" in names else _from_pyradiomics(manifest)
+
+
+def _from_pyradiomics(batch: Manifest) -> Manifest:
+    """Its batch files have the columns Image and Mask, and perhaps Label and Label_channel."""
+    if any(row.get("Label_channel", "").strip("0.") for row in batch.rows):
+        raise ValueError("Label_channel is not read; name each segment in a column mask_label")
+    renamed = {name: "path" for name in batch.columns if _key(name) == "image"}
+    labels = [row["Label"] for row in batch.rows if row.get("Label")]
+    if labels and "mask_label" not in batch.columns and all(map(_A_LABEL.fullmatch, labels)):
+        renamed["Label"] = "mask_label"
+    columns = [renamed.get(name, name) for name in batch.columns]
+    rows = [dict(zip(columns, row.values(), strict=True)) for row in batch.rows]
+    return Manifest(columns, rows, batch.lines)
 
 
 @contextmanager

@@ -3,11 +3,9 @@
 import re
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
-from gpuvoltex.core.cautions import listed
 from gpuvoltex.core.constants import HARALICK
 from gpuvoltex.io.formats import stem_of
 
@@ -45,47 +43,69 @@ class _Name(NamedTuple):
         )
 
 
-@dataclass
-class Found:
-    pairs: list[tuple[Path, Path | None]] = field(default_factory=list)
-    """Each scan with its mask. A scan that has several masks is listed with each."""
-    cautions: list[str] = field(default_factory=list)
+Pairs = list[tuple[Path, Path | None]]
 
 
-def paired(folder: Path, volumes: Sequence[Path], with_masks: bool = True) -> Found:
-    """Sort the volumes that were found in a folder. If none is named like a scan, all are scans."""
-    names = {path: _Name.of(path.relative_to(folder)) for path in volumes if path != folder}
-    results = {path for path in names if _is_our_result(path)}
-    masks = [path for path, name in names.items() if name.is_mask and path not in results]
-    scans = [
-        path
-        for path in volumes
-        if path not in results and not (path in names and names[path].is_mask)
-    ]
+def paired(
+    folder: Path, volumes: Sequence[Path], dicom_masks: Sequence[Path] = (), with_masks: bool = True
+) -> tuple[Pairs, list[tuple[Path, str]]]:
+    """Each scan with each of its masks, and what was left out, with the reason.
+
+    If no volume is named like a scan, all are scans.
+    """
+    names = {
+        path: _Name.of(path.relative_to(folder))
+        for path in (*volumes, *dicom_masks)
+        if path != folder
+    }
+    results = {path for path in volumes if path in names and _is_our_result(path)}
+    masks = {p: names[p] for p in volumes if p in names and names[p].is_mask and p not in results}
+    scans = [path for path in volumes if path not in results and path not in masks]
+    loose = [(mask, "the series that it refers to was not found") for mask in dicom_masks]
     if not scans:
-        return Found([(path, None) for path in masks or volumes])
+        return [(path, None) for path in masks or volumes], loose
 
-    masks_of = (
-        _masks_of(
-            {scan: names[scan] for scan in scans if scan in names}, {m: names[m] for m in masks}
-        )
-        if with_masks
-        else {}
-    )
+    masks_of: dict[Path, list[Path]] = {}
+    if with_masks:
+        named_scans = {scan: names[scan] for scan in scans if scan in names}
+        by_name = {mask: names[mask] for mask in dicom_masks if names[mask].is_mask}
+        masks_of = _masks_of(named_scans, masks | by_name)
+        masks_of = _folders_of_structures(folder, names, named_scans, masks_of) | masks_of
+    used = {mask for own in masks_of.values() for mask in own}
     no_mask: list[Path | None] = [None]
-    found = Found([(scan, mask) for scan in scans for mask in masks_of.get(scan) or no_mask])
-    used = {mask for _, mask in found.pairs}
-    for paths, text in (
-        (sorted(results), "left out, being named like results of gpuvoltex"),
-        ([mask for mask in masks if mask not in used], "left out, being named like masks"),
-        (
-            [s for s, mask in found.pairs if mask is None and masks_of],
-            "described whole, as no mask has a matching name",
-        ),
-    ):
-        if paths:
-            found.cautions.append(f"{listed(paths)}: {text}; a manifest can say otherwise")
-    return found
+    pairs = [
+        (scan, mask)
+        for scan in scans
+        if scan.parent not in used
+        for mask in masks_of.get(scan) or no_mask
+    ]
+    skipped = [(path, "it is named like a result of gpuvoltex") for path in sorted(results)]
+    skipped += [(mask, "it is named like a mask") for mask in masks if mask.parent not in used]
+    return pairs, [(path, why) for path, why in skipped + loose if path not in used]
+
+
+def _folders_of_structures(
+    root: Path, names: dict[Path, _Name], scans: dict[Path, _Name], masks_of: dict[Path, list[Path]]
+) -> dict[Path, list[Path]]:
+    """The scans whose mask is a folder with a file for each organ, as TotalSegmentator writes."""
+    taken = {path.parent for scan, masks in masks_of.items() for path in (scan, *masks)} | {root}
+    folders = {
+        path.parent: _Name.of(path.parent.relative_to(root))
+        for path, name in names.items()
+        if path.parent not in taken and len("".join(name.stem)) > 2 and "".join(name.stem).isalpha()
+    }
+    folders = {path: name for path, name in folders.items() if name.is_mask}
+    others = {
+        scan: name
+        for scan, name in scans.items()
+        if scan.parent not in folders and scan not in masks_of
+    }
+    # A folder that is only called "masks" may hold those of any scans, unless it lies beside one.
+    return {
+        scan: own
+        for scan, matches in _masks_of(others, folders).items()
+        if (own := [one for one in matches if folders[one].stem or one.parent == scan.parent])
+    }
 
 
 def _is_our_result(path: Path) -> bool:

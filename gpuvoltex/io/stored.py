@@ -1,26 +1,25 @@
 """An image as its file holds it, before any of it is read."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from gpuvoltex.core.orientation import Affine
-
-_MILLIMETRES = {
-    **dict.fromkeys(["m", "meter"], 1e3),
-    **dict.fromkeys(["cm", "centimeter"], 10.0),
-    **dict.fromkeys(["mm", "millimeter"], 1.0),
-    **dict.fromkeys(["um", "µm", "μm", "\\u00B5m", "micron", "microns", "micrometer"], 1e-3),
-    **dict.fromkeys(["nm", "nanometer"], 1e-6),
-    **dict.fromkeys(["Å", "angstrom"], 1e-7),
-}
+from gpuvoltex.core.volume import Series
 
 
-def in_millimetres(unit: object, otherwise: float = np.nan) -> float:
-    return _MILLIMETRES.get(str(unit), otherwise)
+class Request(NamedTuple):
+    """What a format's reader is asked for."""
+
+    dataset: str | None = None
+    convert: bool = True
+    is_mask: bool = False
+    channel: int | None = None
+    files: Sequence[str] = ()
+    """Those of the series, relative to its folder, if a search has found them already."""
 
 
 @dataclass(frozen=True)
@@ -29,10 +28,17 @@ class Stored:
     """Has a shape and a dtype, and reads what an index of ints and slices asks for."""
     axes: str | None
     """A letter for each axis: z, y, x, c (channel), t (time); None if the file does not say."""
-    affine: Affine | None = None
+    forms: Sequence[Affine] = ()
+    """Its affine, and after it any others by which tools may have placed the same voxels."""
     spacing: tuple[float, ...] | None = None
-    """Along z, y and x, for a file that gives no orientation. NaN where it is unknown."""
-    patient_id: str | None = None
+    """Along z, y and x, as the file states it. NaN where it is unknown."""
+    _: KW_ONLY
+    is_oriented: bool = True
+    """Whether `forms` lead to the patient's axes, and not just to a picture's or a stage's."""
+    is_to_scale: bool = True
+    """Whether their unit is known."""
+    series: Series | None = None
+    nifti_fields: Mapping[str, Any] | None = None
 
 
 @dataclass(frozen=True)

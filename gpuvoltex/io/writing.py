@@ -1,9 +1,9 @@
 """Saving a map on the grid of the file that its volume came from, a few planes at a time."""
 
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,7 +13,16 @@ from gpuvoltex.core.files import replaced
 from gpuvoltex.core.orientation import Affine
 from gpuvoltex.core.paging import plane_major, release, sweep
 from gpuvoltex.core.volume import Volume
-from gpuvoltex.regions.spacing import Spacing, voxel_size
+from gpuvoltex.regions.spacing import voxel_size
+
+
+class _Grid(NamedTuple):
+    """In the order of the file's axes."""
+
+    forms: Sequence[Affine]
+    is_oriented: bool
+    spacing: tuple[float, ...] | None
+    nifti_fields: Mapping[str, Any] | None
 
 
 def write(path: str | os.PathLike[str], array: Array, like: Volume | None = None) -> None:
@@ -44,11 +53,13 @@ def write(path: str | os.PathLike[str], array: Array, like: Volume | None = None
     if values.shape != shape:
         raise ValueError(f"the array has the shape {values.shape}, but like has {shape}")
     back, spacing = like.turn.inverse(), voxel_size(like)
-    affine = None if like.affine is None else back.affine(np.asarray(like.affine, float), shape)
-    sizes = spacing and tuple(spacing[axis] for axis in back.order)
+    forms = [back.affine(form, shape) for form in like.forms] if spacing or like.is_oriented else []
+    sizes = tuple(spacing[axis] for axis in back.order) if spacing else None
+    fields = like.file_geometry.nifti_fields if like.file_geometry else None
+    grid = _Grid(forms, like.is_oriented, sizes, fields)
     path.parent.mkdir(parents=True, exist_ok=True)
     with replaced(path) as draft:
-        WRITERS[suffix.lower()](draft, plane_major(back.array(values)), affine, sizes)
+        WRITERS[suffix.lower()](draft, plane_major(back.array(values)), grid)
 
 
 def written_suffix(path: Path) -> str | None:
@@ -66,7 +77,7 @@ def _planes(values: Array) -> Iterator[NDArray[Any]]:
     release(values)
 
 
-def _write_nifti(path: Path, values: Array, affine: Affine | None, spacing: Spacing | None) -> None:
+def _write_nifti(path: Path, values: Array, grid: _Grid) -> None:
     import nibabel
     from isal import igzip
 
@@ -76,13 +87,17 @@ def _write_nifti(path: Path, values: Array, affine: Affine | None, spacing: Spac
     header = kind(endianness="<")
     header.set_data_shape(values.shape[::-1])
     header.set_data_dtype(_stored_dtype(values))
-    if spacing:
-        header.set_zooms(spacing[::-1])
+    if grid.spacing:
+        header.set_zooms(grid.spacing[::-1])
         header.set_xyzt_units("mm")
-    if affine is not None:
-        in_ras = (RAS_TO_LPS @ affine)[:, [2, 1, 0, 3]]
-        header.set_sform(in_ras, "scanner")
-        header.set_qform(in_ras, "scanner")
+    if grid.forms:  # A qform holds no shear, so a tilted scan's is the grid that ITK makes of it.
+        true, square = (
+            (RAS_TO_LPS @ form)[:, [2, 1, 0, 3]] for form in (*grid.forms, grid.forms[0])[:2]
+        )
+        header.set_sform(true, "scanner")
+        header.set_qform(square, "scanner")
+    for name, value in (grid.nifti_fields or {}).items():
+        header[name] = value
     compressed = path.suffix.lower() == ".gz"
     with igzip.open(path, "wb") if compressed else path.open("wb") as file:
         header.write_to(file)
@@ -90,7 +105,7 @@ def _write_nifti(path: Path, values: Array, affine: Affine | None, spacing: Spac
             file.write(plane.data)
 
 
-def _write_nrrd(path: Path, values: Array, affine: Affine | None, spacing: Spacing | None) -> None:
+def _write_nrrd(path: Path, values: Array, grid: _Grid) -> None:
     """pynrrd would copy the whole volume to write it."""
     import nrrd
     from isal import igzip
@@ -103,12 +118,24 @@ def _write_nrrd(path: Path, values: Array, affine: Affine | None, spacing: Spaci
         "endian": "little",
         "encoding": "gzip",
     }
-    if affine is not None:
-        fields["space"] = "left-posterior-superior"
-        fields["space directions"] = nrrd.format_matrix(affine[:3, 2::-1].T)
-        fields["space origin"] = nrrd.format_vector(affine[:3, 3])
-    elif spacing:
-        fields["spacings"] = nrrd.format_number_list(np.array(spacing[::-1]))
+    if grid.forms:
+        affine = grid.forms[0]
+        if grid.is_oriented or len(values) > 1:
+            fields |= (
+                {"space": "left-posterior-superior"} if grid.is_oriented else {"space dimension": 3}
+            )
+            steps, origin = affine[:3, 2::-1].T, affine[:3, 3]
+        else:
+            fields |= {
+                "dimension": 2,
+                "sizes": f"{values.shape[2]} {values.shape[1]}",
+                "space dimension": 2,
+            }
+            steps, origin = affine[:2, 2:0:-1].T, affine[:2, 3]
+        fields["space directions"] = nrrd.format_matrix(steps)
+        fields["space origin"] = nrrd.format_vector(origin)
+    elif grid.spacing:
+        fields["spacings"] = nrrd.format_number_list(np.array(grid.spacing[::-1]))
     lines = ["NRRD0004", *(f"{name}: {value}" for name, value in fields.items()), "", ""]
     with path.open("wb") as file:
         file.write("\n".join(lines).encode())
@@ -117,13 +144,13 @@ def _write_nrrd(path: Path, values: Array, affine: Affine | None, spacing: Spaci
                 packed.write(plane.data)
 
 
-def _write_tiff(path: Path, values: Array, _affine: Affine | None, spacing: Spacing | None) -> None:
+def _write_tiff(path: Path, values: Array, grid: _Grid) -> None:
     import tifffile
 
     dtype, described = _stored_dtype(values), dict[str, Any](axes="ZYX")
     if dtype.kind != "f" and dtype.itemsize == 8:
         raise ValueError("OME-TIFF holds no 64-bit integers; convert the array to a smaller type")
-    for axis, size in zip("ZYX", spacing or (), strict=False):
+    for axis, size in zip("ZYX", grid.spacing or (), strict=False):
         described[f"PhysicalSize{axis}"] = 1e3 * size  # In micrometres, OME's default.
     with tifffile.TiffWriter(path, bigtiff=values.nbytes > 2**31, ome=True, byteorder="<") as file:
         layout = {"shape": values.shape, "dtype": dtype, "photometric": "minisblack"}

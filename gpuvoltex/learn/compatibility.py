@@ -73,6 +73,10 @@ def _check_settings(extraction: Extraction, wanted: dict[str, Any] | None) -> No
             " and name the table that it came from with --settings"
         )
     made, own = (stored_settings.in_effect(s or {}) for s in (extraction.settings, wanted))
+    if wanted and extraction.settings and extraction.may_be_dicom:
+        made["convert"], own["convert"] = map(
+            stored_settings.converts, (extraction.settings, wanted)
+        )
     if name := stored_settings.difference(own, made):
         raise ValueError(
             f"{_MISMATCH}: its {name} is {made.get(name)}, and the model's is {own.get(name)};"

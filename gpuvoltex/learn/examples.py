@@ -38,6 +38,8 @@ class Examples:
         names = [
             item.name if isinstance(item, Unread) else f"sample {n}" for n, item in enumerate(items)
         ]
+        uids = [found[1].series.uid if found and found[1].series else "" for found in headers]
+        columns = {"series_uid": uids, **columns} if any(uids) else columns
         return cls(
             items, names, columns, patient_ids=[found and found[1].patient_id for found in headers]
         )
@@ -45,7 +47,9 @@ class Examples:
     def labelled(self, target: Any, group: Any) -> "Examples":
         """Each may be a column's name. With no `group`, whatever tells the patient is used."""
         others = dict(self.columns)
-        named = isinstance(target, str) or (target is None and bool(others.keys() - {"path"}))
+        named = isinstance(target, str) or (
+            target is None and bool(others.keys() - {"path", "series_uid"})
+        )
         labels = others.pop(self.column(target or "label")) if named else target
         labels = checked_column(labels, len(self.names), "label", self.names)
         return replace(self, labels=labels, grouping=self.grouped(group, others, labels))

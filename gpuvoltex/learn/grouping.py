@@ -62,7 +62,8 @@ def found_in(
         others["the subject in the path"] = [
             (_BIDS_SUBJECT.findall(p) or [""])[0] for p in paths[0]
         ]
-        others |= {} if are_patches else {"the scan": paths[0]}  # Patches know their scan.
+        if not are_patches:  # Those know their scan.
+            others["the scan"] = scans_of(paths[0], columns)
     for title, values in others.items():
         known = [value for value in values if value]
         # One name for all is what an anonymiser leaves, and could not be split anyway.
@@ -71,6 +72,15 @@ def found_in(
     if len(evidence) < 2 and all(map(np.all, (values != "" for values in evidence.values()))):
         return Grouping(next(iter(evidence.values()), None), tuple(evidence))
     return Grouping(_joined(list(evidence.values())), tuple(evidence))
+
+
+def scans_of(paths: Sequence[Any], columns: Columns) -> list[str]:
+    """What tells scans apart. One folder may hold many DICOM series."""
+    uids = columns.get("series_uid") or columns.get("series_uid_x") or [""] * len(paths)
+    return [
+        f"{path}{uid if isinstance(uid, str) else ''}"
+        for path, uid in zip(paths, uids, strict=True)
+    ]
 
 
 def _identifying(columns: Columns, names: Sequence[str]) -> Iterator[tuple[str, NDArray[np.str_]]]:

@@ -16,10 +16,10 @@ from gpuvoltex.core.boxes import Box
 from gpuvoltex.core.paging import release, sweep, voxelwise
 from gpuvoltex.core.volume import Volume
 from gpuvoltex.io.formats import named_format
-from gpuvoltex.io.masks import aligned
+from gpuvoltex.io.masks.alignment import aligned
 from gpuvoltex.io.reading import read
 from gpuvoltex.regions.grids import Grid
-from gpuvoltex.regions.patches import Patching
+from gpuvoltex.regions.patches import Patching, require_apart
 from gpuvoltex.regions.scans import Scan
 
 MOST_CLASSES = 255
@@ -28,6 +28,8 @@ MOST_CLASSES = 255
 def paint_of(volume: Volume, scan: Scan, given: Any) -> tuple[Array, Any]:
     """Where to draw patches, by label; and the one class of them all, if that is what was given."""
     labels = scan.labels
+    if given is None:
+        require_apart(scan)
     if isinstance(given, os.PathLike) or (isinstance(given, str) and _looks_like_a_path(given)):
         given = read(given)
     if isinstance(given, Volume):

@@ -170,7 +170,7 @@ class Segmenter(BaseEstimator):
         check_is_fitted(self)
         plans, found = plans_of(self.estimator_, fitted=True), []
         for number, item in enumerate(items_of(X)):
-            with named_volume(number, item, plans[0].backends.max_memory) as (name, volume):
+            with named_volume(number, item, plans[0]) as (name, volume):
                 found.append(self._segmented(volume, name, plans, progress))
         return found
 

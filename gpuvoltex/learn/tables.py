@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -26,7 +27,9 @@ from gpuvoltex.descriptors.catalogue import descriptors_from
 from gpuvoltex.descriptors.columns import is_feature
 from gpuvoltex.descriptors.settings import Settings
 from gpuvoltex.engine.rows import OK
+from gpuvoltex.io.formats import named_format
 from gpuvoltex.learn.examples import Examples
+from gpuvoltex.learn.grouping import scans_of
 from gpuvoltex.regions import spacing
 from gpuvoltex.regions.spacing import Geometry, VoxelSize
 
@@ -41,6 +44,7 @@ class Extraction:
     settings: Settings | None
     scans: list[Geometry]
     masked: list[bool] | None
+    may_be_dicom: bool
 
     def voxel_size(self) -> VoxelSize | None:
         """The one size of its rows, unless a size was chosen, or waived, when they were made."""
@@ -79,7 +83,8 @@ class FeatureTable:
             if status == OK:
                 missing = listed(list(known.columns[~known.iloc[n]]), 3)
                 raise SampleError(rows.names[n], f"its features {missing} are NaN or infinite", n)
-            raise SampleError(rows.names[n], f"its features are NaN: {status}", n)
+            lack = "it has NaN features" if every_one else "its features are NaN"
+            raise SampleError(rows.names[n], f"{lack}: {status}", n)
 
     def descriptors(self) -> list[Any]:
         """Those that give just these features from a scan, if there are such."""
@@ -194,7 +199,9 @@ def _extractions(
         masked = (
             (~np.isnan(_floats(own["mask_label"])[rows])).tolist() if "mask_label" in own else None
         )
-        found.append(Extraction(settings, scans, masked))
+        paths = (Path(path) for path in own.get("path", ()) if isinstance(path, str) and path)
+        may_be_dicom = any(named_format(path) in (None, "dicom") for path in paths)
+        found.append(Extraction(settings, scans, masked, may_be_dicom))
     return found
 
 
@@ -247,7 +254,9 @@ def _places(columns: dict[str, list[Any]], paths: Sequence[Any], settings: Setti
     if not all(corners):
         return None
     size = (settings or {}).get("patch", np.inf)
-    scans = pandas.factorize(np.array([os.path.normpath(str(path)) for path in paths]))[0]
+    scans = pandas.factorize(
+        np.array(scans_of([os.path.normpath(str(p)) for p in paths], columns))
+    )[0]
     return np.column_stack(
         [scans, np.nan_to_num(np.transpose([_floats(c or ()) for c in corners])) / size]
     )

@@ -31,7 +31,9 @@ class TrainingSet:
 
 def unmasked(scan: Scan, plan: Plan) -> tuple[Scan, Grid | None]:
     """All of the scan, preprocessed, and the grid that it was resampled onto."""
-    return plan.preprocessed(replace(scan, labels=None)), plan.preprocessing.grid_for(scan)
+    return plan.preprocessed(
+        replace(scan, labels=None, structures=None)
+    ), plan.preprocessing.grid_for(scan)
 
 
 def _settled(descriptor: Any, scans: list[Any]) -> Any:
@@ -55,7 +57,7 @@ def training_set(
     first_listed: dict[bytes, int] = {}
     originals = []  # A scan that is listed twice goes by its first number.
     for number, item in enumerate(scans.samples):
-        with named_volume(number, item, plans[0].backends.max_memory) as (name, volume):
+        with named_volume(number, item, plans[0]) as (name, volume):
             original = Scan.checked(volume, name)
             paint, own_class = painting.paint_of(volume, original, given[number])
             scan, grid = unmasked(original, plans[0])

@@ -10,7 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpuvoltex.core.checks import choice, per_axis, real_number
-from gpuvoltex.regions.spacing import Spacing, VoxelSize, alike, spelled
+from gpuvoltex.core.orientation import as_decimal
+from gpuvoltex.regions.spacing import Spacing, VoxelSize, alike, slice_axis, spelled
 
 LINEAR, CUBIC = 1, 3
 REACHES = {LINEAR: 1, CUBIC: 28}
@@ -18,6 +19,8 @@ REACHES = {LINEAR: 1, CUBIC: 28}
 weights are below float64's last digit."""
 ROUNDING = 1e-5
 """Headers hold voxel sizes in float32, which must not add a plane or decide a mask's edge."""
+_AS_ASKED = 0.002
+"""An axis this near to its new size is left alone, or the grid might shift by half a voxel."""
 _ORDERS = {"linear": LINEAR, "cubic": CUBIC}
 _COARSEST = 2 + 1e-5
 
@@ -73,14 +76,17 @@ class Resampling:
             return None
         if self.to_a_model:
             return _grid_of_a_model(shape, spacing, self.sizes, self.order)
-        return _grid(shape, spacing, self.sizes, self.order)
+        sizes = list(self.sizes)
+        if sizes[0] is None and all(sizes[1:]):  # That asks for resampling within the slices.
+            sizes.insert(slice_axis(shape, spacing), sizes.pop(0))
+        return _grid(shape, spacing, tuple(sizes), self.order)
 
 
 @lru_cache(2**14)
 def _grid(shape: tuple[int, ...], spacing: Spacing, sizes: VoxelSize, order: int) -> Grid:
     z, y, x = (size or own for size, own in zip(sizes, spacing, strict=True))
-    steps = np.divide((z, y, x), spacing)
-    steps[abs(steps - 1) < ROUNDING] = 1
+    steps = np.divide((z, y, x), [*map(as_decimal, spacing)])
+    steps[abs(steps - 1) <= _AS_ASKED] = 1
     sides = np.ceil(np.divide(shape, steps) * (1 - ROUNDING)).clip(max=2**62).astype(int)
     starts = (np.subtract(shape, 1) - steps * (sides - 1)) / 2
     axes = tuple(axis for axis in np.argsort(-steps, kind="stable").tolist() if steps[axis] != 1)

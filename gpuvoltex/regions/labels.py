@@ -1,5 +1,6 @@
 """Finding a scan's regions by its labels."""
 
+import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain
@@ -13,8 +14,9 @@ from gpuvoltex.backends.protocol import Backend
 from gpuvoltex.core.arrays import Array, working_dtype
 from gpuvoltex.core.boxes import Box, Boxes, as_slices, bounding_box, grown_box, label_boxes
 from gpuvoltex.core.cautions import listed
-from gpuvoltex.core.errors import EMPTY_MASK, refuse
+from gpuvoltex.core.errors import EMPTY_MASK, EmptyRegion, SampleError, refuse
 from gpuvoltex.core.paging import sweep
+from gpuvoltex.core.structures import Structure
 from gpuvoltex.regions.scans import Region, Scan
 
 _MANY_LABELS = 8
@@ -31,12 +33,23 @@ def only_region(scan: Scan) -> Region:
     """The region of a scan whose mask, if it has one, must have one label."""
     if scan.labels is None:
         return Region.whole(scan)
+    if scan.structures is not None:
+        return _only_structure(scan, scan.structures)
     if scan.is_small_on_device:
         return Region(scan.name, scan, None)
     box = box_of_mask(scan.labels)
     if _has_several(scan.labels[box]):
         raise ValueError(_choose_one(scan))
     return Region(scan.name, scan, box)
+
+
+def _only_structure(scan: Scan, structures: Sequence[Structure]) -> Region:
+    if len(structures) > 1:
+        raise ValueError(_choose_one(scan))
+    if not (structures and structures[0].box):
+        raise ValueError((structures and structures[0].refusal) or EMPTY_MASK)
+    scan.cautions += tuple(filter(None, [structures[0].caution]))
+    return Region(scan.name, scan, structures[0].box)
 
 
 def with_boxes(regions: Sequence[Region], backend: Backend) -> list[Region]:
@@ -57,6 +70,13 @@ def regions_by_label(scan: Scan, halo: Sequence[int]) -> Iterable[Region]:
     """A region for each label, with only the voxels within `halo` of them."""
     if scan.labels is None:
         return [Region.whole(scan)]
+    if scan.structures is not None:
+        if not scan.structures:
+            raise ValueError(EMPTY_MASK)
+        named = _Structures(replace(scan, labels=None, structures=None), halo, scan.structures)
+        grown = (grown_box(one.box, halo, scan.shape) for one in scan.structures if one.box)
+        voxels = sum(math.prod(span.stop - span.start for span in box) for box in grown)
+        return list(named) if voxels <= scan.values.size else named
     box = box_of_mask(scan.labels)
     if not _has_several(scan.labels[box]):
         label = int(_a_label(scan.labels[box])) if scan.merged_as is None else scan.merged_as
@@ -83,6 +103,35 @@ class _Labels:
             yield region if scan.is_shared else region.detached(self.halo)
 
 
+@dataclass(frozen=True)
+class _Structures:
+    """As `_Labels`, for regions that each have a mask of their own."""
+
+    scan: Scan
+    halo: Sequence[int]
+    structures: Sequence[Structure]
+
+    def __iter__(self) -> Iterator[Region]:
+        for one in self.structures:
+            name, part = f"{self.scan.name}, {one.name}", self.scan.cropped((slice(0, 0),) * 3)
+            if one.box is None:
+                kind, cause = (
+                    (SampleError, one.refusal)
+                    if one.refusal
+                    else (EmptyRegion, "the structure covers no voxel")
+                )
+                yield Region(
+                    name, part, None, None, one.number, one.name, refusal=kind(name, cause)
+                )
+                continue
+            region = Region(name, self.scan, one.box, None, one.number, one.name).detached(
+                self.halo
+            )
+            region.scan.labels = one.mask_in(grown_box(one.box, self.halo, self.scan.shape))
+            region.scan.cautions += tuple(filter(None, [one.caution]))
+            yield region
+
+
 def _a_label(inside: Array) -> Any:
     """Return one of the labels in their bounding box, whose first plane must have some."""
     return inside[0].max() or inside[0].min()
@@ -98,7 +147,11 @@ def _has_several(inside: Array) -> bool:
 
 
 def _choose_one(scan: Scan) -> str:
+    names = [f'"{one.name}"' for one in scan.structures or ()]
+    kind, found = (
+        ("structures", names) if names else ("labels", label_boxes(scan.labels)[0].tolist())
+    )
     return (
-        f"the mask has the labels {listed(label_boxes(scan.labels)[0].tolist())}; choose one, or"
+        f"the mask has the {kind} {listed(found, 30)}; choose one, or"
         " several to merge, with mask_label, or use gpuvoltex.extract for a row each"
     )

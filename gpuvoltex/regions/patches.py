@@ -53,11 +53,24 @@ class Patching:
 
     def regions(self, scan: Scan, scales: Scales) -> Iterator[Region]:
         """Each label's part of each patch."""
+        names = {one.number: one.name for one in scan.structures or ()}
         for box in self.boxes(scan):
             for label in [None] if scan.labels is None else _labels_in(scan.labels[box]):
                 if region := patch_at(box, scan, scales, label):
                     region.mask_label = label if scan.merged_as is None else scan.merged_as
+                    region.mask_name = names.get(region.mask_label or 0)
                     yield region
+
+
+def require_apart(scan: Scan) -> None:
+    """Patches go by one array of labels, which must then hold every structure whole."""
+    for one in scan.structures or ():
+        if one.refusal:
+            raise ValueError(f"{one.name}: {one.refusal}")
+    if len(scan.structures or ()) > 1 and scan.labels is not None and scan.labels.dtype == bool:
+        raise ValueError(
+            "its structures overlap; for patches, choose some that do not with mask_label"
+        )
 
 
 def patch_at(box: Box, scan: Scan, scales: Scales, label: int | None = None) -> Region | None:

@@ -19,12 +19,19 @@ class Preprocessing:
     round_values: bool
     resegmentation: Resegmentation
     needs_mask: bool = False
+    converts: bool = True
+    """Whether DICOM files are read with `convert`."""
 
     def check(self, scan: Scan) -> None:
         """Refuse a scan that these steps cannot take."""
         if self.needs_mask and scan.labels is None:
             raise ValueError(
                 "it has no mask, and the model learned from masked regions only; give it a mask"
+            )
+        if scan.series and scan.series.is_converted and not self.converts:
+            raise ValueError(
+                "its DICOM values were converted, and the model takes them as stored; read it with"
+                " convert=False"
             )
         self.grid_for(scan)
 
@@ -70,7 +77,13 @@ class Preprocessing:
             unmasked = Region.whole(replace(scan, labels=None))
             values = where_it_was(resampled([unmasked], [grid], (0, 0, 0), backend).values)
             labels = None if labels is None else nearest_labels(labels, grid)
-            scan = replace(scan, values=values, shape=values.shape, spacing=grid.spacing)
+            scan = replace(
+                scan,
+                acquired_axis=scan.slice_axis,
+                values=values,
+                shape=values.shape,
+                spacing=grid.spacing,
+            )
         scan = replace(scan, labels=labels, cautions=cautions)
         if self.resegmentation or scan.values.dtype.kind == "f":
             stack = replace(self, resampling=None).applied([Region.whole(scan)], (0, 0, 0), backend)

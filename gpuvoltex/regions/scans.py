@@ -13,11 +13,12 @@ from gpuvoltex.backends.protocol import Backend
 from gpuvoltex.core.arrays import Array, as_array, check_sides, to_host
 from gpuvoltex.core.boxes import Box, as_labels, grown_box, label_boxes, mask_for, whole_box
 from gpuvoltex.core.cautions import listed
-from gpuvoltex.core.checks import one_or_more, whole_number
 from gpuvoltex.core.devices import device_of
+from gpuvoltex.core.errors import SampleError
 from gpuvoltex.core.paging import is_paged, plane_major, release, sweep, voxelwise
-from gpuvoltex.core.volume import Volume
-from gpuvoltex.regions.spacing import Spacing, voxel_size
+from gpuvoltex.core.structures import Structure, as_mask, merged, merges, numbers_chosen, wanted_in
+from gpuvoltex.core.volume import Series, Volume
+from gpuvoltex.regions.spacing import Spacing, slice_axis, voxel_size
 
 Corner = tuple[int, ...]
 
@@ -38,12 +39,16 @@ class Scan:
     device: int | None
     """The GPU that holds its values, or else its labels."""
     patient_id: str | None = None
+    series: Series | None = None
     merged_as: int | None = None
     """If `mask_label` chose or merged labels, the first of them."""
+    structures: Sequence[Structure] | None = None
+    """The chosen ones, if its mask has names. `labels` is then their `as_mask`."""
     cautions: tuple[str, ...] = ()
     corner: Corner = (0, 0, 0)
     """Where `values` starts in the whole scan."""
     is_preprocessed: bool = False
+    acquired_axis: int | None = None
     intensity_mask: Array | None = None
     """If it was preprocessed, the voxels that resegmentation and NaN leave; None for all."""
     _uploaded: dict[tuple[str, str], Array] | None = None
@@ -64,15 +69,27 @@ class Scan:
             labels = known if labels is None else to_host(labels) * known
         if values.ndim == 2:
             values, labels = values[None], None if labels is None else labels[None]
-        merged_as = None
-        if volume.mask_label is not None:
-            if labels is None:
-                raise ValueError("mask_label is set, but there is no mask")
-            given = one_or_more("mask_label", volume.mask_label)
-            wanted = [whole_number("mask_label", label, -(2**63)) for label in given]
-            labels, merged_as = _merged(labels, wanted), wanted[0]
+        merged_as, structures = None, None
+        if volume.structures or volume.mask_label is not None:
+            labels, merged_as, structures = _chosen(volume, labels)
         facts = voxel_size(volume), values.shape, device_of(values, labels), volume.patient_id
-        return cls(name, plane_major(values), labels, *facts, merged_as)
+        return cls(name, plane_major(values), labels, *facts, volume.series, merged_as, structures)
+
+    @property
+    def slice_axis(self) -> int:
+        """The axis across the slices as they were acquired, before any resampling."""
+        return (
+            slice_axis(self.shape, self.spacing)
+            if self.acquired_axis is None
+            else self.acquired_axis
+        )
+
+    @property
+    def header(self) -> tuple[str, ...] | None:
+        """Its cells in the columns that `HEADER_COLUMNS` names."""
+        if self.series:
+            return tuple(self.series._replace(patient_id=self.patient_id or "").cells().values())
+        return (self.patient_id,) if self.patient_id else None
 
     @property
     def is_shared(self) -> bool:
@@ -103,7 +120,9 @@ class Scan:
         own = tuple(slice(span.start - start, span.stop - start) for span, start in spans)
         parts = {part: getattr(self, part) for part in ("values", "labels", "intensity_mask")}
         views = {part: array[own] for part, array in parts.items() if array is not None}
-        return replace(self, corner=tuple(span.start for span in box), _uploaded=None, **views)
+        return replace(
+            self, corner=tuple(span.start for span in box), _uploaded=None, structures=None, **views
+        )
 
     def release(self) -> None:
         release(self.values, self.labels, self.intensity_mask)
@@ -131,7 +150,10 @@ class Region:
     label: int | None = None
     """Which of the scan's labels is the mask; None for all that are not 0."""
     mask_label: int | None = None
-    """What the table calls it."""
+    mask_name: str | None = None
+    """With `mask_label`, what the table calls it."""
+    refusal: SampleError | None = field(default=None, kw_only=True)
+    """Why it has no voxels to describe, if that is known already."""
     grey_scales: Mapping[Hashable, ScanScale] | None = field(default=None, kw_only=True)
     """Of a patch only: its scan's grey scale, by each descriptor's `GreyScale`."""
 
@@ -157,6 +179,27 @@ class Region:
             )
         self.scan.release()
         return replace(self, scan=part, label=None)
+
+
+def _chosen(volume: Volume, labels: Array) -> tuple[Array, int | None, list[Structure] | None]:
+    """The labels, `merged_as` and `structures` of a volume that has names or a `mask_label`."""
+    wanted = wanted_in(volume.mask_label)
+    if labels is None:
+        raise ValueError("mask_label is set, but there is no mask")
+    if not volume.structures:
+        if names := [one for one in wanted if isinstance(one, str)]:
+            present = listed(label_boxes(labels)[0].tolist()) or "none"
+            raise ValueError(
+                f"the mask has no names, so no {names[0]!r}; its labels are: {present}"
+            )
+        numbers = list(map(int, wanted))
+        return _merged(labels, numbers), numbers[0], None
+    by_number = {one.number: one for one in volume.structures.items}
+    structures = [by_number[n] for n in numbers_chosen(volume.mask_names, wanted)]
+    structures = [merged(structures)] if merges(wanted) else structures
+    if structures != list(volume.structures.items):
+        labels = as_mask(structures, labels.shape)
+    return labels, structures[0].number if len(structures) == 1 else None, structures
 
 
 def _merged(labels: Array, wanted: list[int]) -> Array:

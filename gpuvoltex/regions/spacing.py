@@ -16,6 +16,7 @@ VoxelSize = tuple[float | None, ...]
 
 ALIKE = 1.05 + 1e-6
 """Sizes within this ratio count as one: a shift of half a voxel blurs more than that gains."""
+_THICK = 1.5 - 1e-6
 _FURTHEST_FROM_MEDIAN = 3 + 1e-6
 
 
@@ -32,6 +33,14 @@ def voxel_size(volume: Volume) -> Spacing | None:
         raise ValueError(f"spacing must be (z, y, x), not {volume.spacing!r}")
     z, y, x = (real_number("each of spacing", size) for size in volume.spacing)
     return z, y, x
+
+
+def slice_axis(shape: Sequence[int], spacing: Sequence[float] | None) -> int:
+    """The axis across the slices as they were acquired; z if nothing tells."""
+    if 1 in shape:
+        return list(shape).index(1)
+    *_, middle, largest = sorted(spacing or (1, 1))
+    return list(spacing).index(largest) if spacing and largest >= _THICK * middle else 0
 
 
 def geometry_of(name: str, volume: Volume) -> Geometry:

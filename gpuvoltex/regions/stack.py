@@ -230,6 +230,37 @@ class Stack:
             roi_boxes=stack.roi_boxes - boxes[..., :1],
         )
 
+    def turned(self, axis: int) -> Self:
+        """With this axis first, so that the planes across it are the xy slices."""
+        if not axis:
+            return self
+        assert self.roi_boxes is not None and self.corners is not None
+        order = axis_first(axis)
+
+        def turn(volumes: Volumes | None) -> Volumes | None:
+            if isinstance(volumes, Packed):
+                sides = volumes.layout.shapes[:, axis]
+                return self.backend.planes(volumes, np.column_stack([0 * sides, sides]), axis)
+            if volumes is None or len(self) > 1:
+                return (
+                    volumes
+                    if volumes is None
+                    else self._fetch(volumes, slice(None), axis, volumes.dtype)
+                )
+            return alone_on(
+                self.backend, paging.plane_major(volumes[0].transpose(order)), volumes.dtype
+            )
+
+        return replace(
+            self,
+            values=turn(self.values),
+            mask=turn(self.mask),
+            morphological_mask=turn(self.morphological_mask),
+            margin=None,
+            corners=self.corners[:, order],
+            roi_boxes=self.roi_boxes[:, order],
+        )
+
     def _cropped(self, volumes: Volumes | None, boxes: Boxes) -> Volumes | None:
         if volumes is None:
             return None

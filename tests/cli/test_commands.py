@@ -70,7 +70,7 @@ def test_a_failed_input_gives_status_1_and_the_other_rows(run, scan, tmp_path):
         ("-d glcm --radii 2", "--radii does not apply"),
         ("--levels 5000", "1,024"),
         ("--distances one", "--distances takes"),
-        ("--mask-label x", "--mask-label must"),
+        ("--mask-label 1.5", "--mask-label must"),
         ("--common-range widest", "extremes"),
         ("--max-memory much", "max_memory"),
         ("-o table.xlsx", ".csv or .parquet"),

@@ -9,7 +9,7 @@ from pandas.testing import assert_frame_equal
 
 import gpuvoltex as gv
 from gpuvoltex.backends.cuda import probe
-from gpuvoltex.cohort import cluster, jobs
+from gpuvoltex.cohort import cluster, jobs, sources
 from tests.volumes import smooth
 
 pytest.importorskip("distributed")
@@ -46,12 +46,12 @@ def test_a_local_cluster_listens_on_loopback_only_and_asks_for_a_certificate(cli
 class Lethal(jobs.Job):
     """Its reader kills the worker: once for 7.npy, and every time for poison.npy."""
 
-    def load(self, max_memory):
+    def load(self, reading):
         flag = self.source.with_suffix(".killed")
         if self.source.stem == "poison" or (self.source.stem == "7" and not flag.exists()):
             flag.touch()
             os.kill(os.getppid(), signal.SIGKILL)
-        return super().load(max_memory)
+        return super().load(reading)
 
 
 def test_a_killed_worker_loses_nothing(client, tmp_path, monkeypatch):
@@ -59,13 +59,13 @@ def test_a_killed_worker_loses_nothing(client, tmp_path, monkeypatch):
     for number, path in enumerate(paths):
         np.save(path, smooth((8, 8, 8), number))
     expected = gv.extract(paths, "glcm")
-    monkeypatch.setattr(jobs, "Job", Lethal)
+    monkeypatch.setattr(sources, "Job", Lethal)
     assert_frame_equal(gv.extract(paths, "glcm", client=client), expected)
     assert (tmp_path / "7.killed").exists()
 
 
 def test_an_input_that_kills_every_worker_costs_only_its_row(client, scans, monkeypatch):
-    monkeypatch.setattr(jobs, "Job", Lethal)
+    monkeypatch.setattr(sources, "Job", Lethal)
     with pytest.warns(gv.TextureWarning, match="killed one worker after another"):
         table = gv.extract(
             [scans[0], scans[1].rename(scans[1].with_stem("poison"))], "glcm", client=client

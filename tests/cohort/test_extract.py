@@ -12,7 +12,7 @@ from pandas.testing import assert_frame_equal
 from pyarrow import parquet
 
 import gpuvoltex as gv
-from gpuvoltex.cohort import jobs, readers
+from gpuvoltex.cohort import jobs, readers, sources
 from gpuvoltex.core import paging
 from tests.io import writers
 from tests.volumes import smooth
@@ -70,14 +70,14 @@ def test_bad_inputs_become_rows_and_the_rest_goes_on(scans):
 
 
 class Crashing(jobs.Job):
-    def load(self, max_memory):
+    def load(self, reading):
         if self.source.name == "2.npy":
             os.kill(os.getpid(), signal.SIGKILL)
-        return super().load(max_memory)
+        return super().load(reading)
 
 
 def test_a_file_that_kills_its_reader_costs_only_its_row(scans, monkeypatch):
-    monkeypatch.setattr(jobs, "Job", Crashing)
+    monkeypatch.setattr(sources, "Job", Crashing)
     with pytest.warns(gv.TextureWarning, match="killed the reader"):
         table = gv.extract(scans, GLCM)
     assert (table.extraction_status == "ok").tolist() == [True, True, False, True, True]

@@ -3,10 +3,11 @@ import shutil
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from pydicom import Dataset, dcmread, uid
+from pydicom import dcmread, uid
 
 import gpuvoltex as gv
 from tests.io import writers
+from tests.io.writers import item
 from tests.volumes import smooth
 
 ARRAY = smooth((6, 7, 8)).astype(np.int16)
@@ -32,18 +33,12 @@ def test_a_sagittal_series_is_the_same_scan(tmp_path):
     assert_allclose(volume.affine, writers.LPS[:, [2, 1, 0, 3]])
 
 
-def _item(**tags):
-    item = Dataset()
-    item.update(tags)
-    return item
-
-
 def test_compressed_frames_out_of_order_with_their_own_scaling(tmp_path):
     order = [3, 0, 5, 1, 4, 2]
     groups = [
-        _item(
-            PlanePositionSequence=[_item(ImagePositionPatient=[0, 0, 2 * z])],
-            PixelValueTransformationSequence=[_item(RescaleSlope=1, RescaleIntercept=z)],
+        item(
+            PlanePositionSequence=[item(ImagePositionPatient=[0, 0, 2 * z])],
+            PixelValueTransformationSequence=[item(RescaleSlope=1, RescaleIntercept=z)],
         )
         for z in order
     ]
@@ -126,12 +121,15 @@ def test_the_ct_phantom_gives_the_same_features_from_dicom(data, ct_phantom):
     from_dicom = gv.read(folder / "dicom" / "image", folder / "nifti" / "mask" / "mask.nii.gz")
     first, second = gv.FusedTexture().transform([from_dicom, ct_phantom])
     assert_array_equal(first, second)
-    with pytest.raises(ValueError, match="RTSTRUCT"):
-        gv.read(folder / "dicom" / "image", folder / "dicom" / "mask")
+    contoured = gv.read(folder / "dicom" / "image", folder / "dicom" / "mask")
+    assert_array_equal(contoured.mask != 0, ct_phantom.mask)
+    assert np.count_nonzero(contoured.mask) == 125_256
+    resampling = gv.IBSITexture(resample=2)
+    assert_array_equal(*resampling.transform([contoured, ct_phantom]))
 
 
 def test_a_public_pet_series_equals_its_conversion(data):
-    ours = gv.read(data / "formats" / "dicom" / "pet_series")
+    ours = gv.read(data / "formats" / "dicom" / "pet_series", convert=False)
     theirs = gv.read(data / "formats" / "dicom" / "pet_series_expected" / "PET_image.nii.gz")
     assert_allclose(ours.array, theirs.array, rtol=1e-6)
     assert_allclose(ours.affine, theirs.affine, atol=1e-4)

@@ -182,7 +182,7 @@ def test_a_container_of_several_arrays_lists_them(tmp_path):
 def test_a_gap_or_a_misfit_among_slices(tmp_path):
     _slices(tmp_path / "s", ARRAY)
     (tmp_path / "s" / "slice 4.png").unlink()
-    with pytest.warns(gv.TextureWarning, match="jump after slice 3.png"):
+    with pytest.warns(gv.TextureWarning, match="jump after 3"):
         gv.read(tmp_path / "s")
     imageio.imwrite(tmp_path / "s" / "slice 4.png", np.zeros((2, 2), np.uint8))
     with pytest.raises(ValueError, match=r"slice 4\.png is \(2, 2\)"):
@@ -268,7 +268,9 @@ def test_every_public_file_gives_what_standard_readers_find(data):
             "channel" if "shapes_" in path.name else "time",
         )
         count = shape[0 if path.suffix == ".mha" or "ome" in path.name else -1] if several else 1
-        values = np.array([gv.read(path, **{key: n}).array for n in range(count)], float)
+        values = np.array(
+            [gv.read(path, convert=False, **{key: n}).array for n in range(count)], float
+        )
         values *= 1e6 if path.name == "rtdose.dcm" else 1
         assert values.size * (3 if "RGB" in path.name else 1) == np.prod(shape), path
         found = np.nanmin(values), np.nanmax(values), np.nanmean(values), np.isnan(values).sum()

@@ -21,6 +21,7 @@ LAYOUTS = [
     "a.nii>a_liver_mask.nii a.nii>a_tumour_mask.nii",
     "a.nii b.nii -mask.nii -a_classes.nii.gz -a_maps/contrast.nii.gz",
     "a_masked.nii a_contrast.nii labelled/b.nii segment.nii",
+    "images/anna.nii -masks/bertha.nii",
     "roi_1.tif roi_2.tif",
 ]
 
@@ -28,10 +29,23 @@ LAYOUTS = [
 @pytest.mark.parametrize("layout", LAYOUTS)
 def test_the_names_say_which_is_which(layout):
     entries = [entry.lstrip("-").split(">") for entry in layout.split()]
-    found = paired(Path("root"), list(dict.fromkeys(Path("root", n) for e in entries for n in e)))
-    shown = [">".join(p.relative_to("root").as_posix() for p in pair if p) for pair in found.pairs]
+    pairs, skipped = paired(
+        Path("root"), list(dict.fromkeys(Path("root", n) for e in entries for n in e))
+    )
+    shown = [">".join(p.relative_to("root").as_posix() for p in pair if p) for pair in pairs]
     assert shown == [entry for entry in layout.split() if entry[0] != "-"]
-    assert all(entry[1:] in " ".join(found.cautions) for entry in layout.split() if entry[0] == "-")
+    left_out = {f"-{path.relative_to('root').as_posix()}" for path, _ in skipped}
+    assert left_out == {entry for entry in layout.split() if entry[0] == "-"}
+
+
+@pytest.mark.parametrize(
+    ("scan", "folder"),
+    [("s1/ct.nii", "s1/segmentations"), ("p1.nii", "p1_seg"), ("images/p1.nii", "masks/p1")],
+)
+def test_a_folder_of_organs_is_one_mask(scan, folder):
+    scan, folder = Path("root", scan), Path("root", folder)
+    found = paired(Path("root"), [scan, folder / "liver.nii.gz", folder / "rib_left_1.nii.gz"])
+    assert found == ([(scan, folder)], [])
 
 
 def test_extract_and_folders_of_classes_use_the_masks(tmp_path):

@@ -43,7 +43,7 @@ def metaimage(path, data, affine=LPS):
     return path
 
 
-def dicom(path, pixels, **tags):
+def dicom(path, pixels, dtype=np.int16, **tags):
     header = Dataset()
     header.file_meta = FileMetaDataset()
     header.file_meta.TransferSyntaxUID = uid.ExplicitVRLittleEndian
@@ -51,7 +51,9 @@ def dicom(path, pixels, **tags):
     header.Modality, header.SeriesInstanceUID = "CT", "1.2.3"
     header.ImageOrientationPatient, header.PixelSpacing = [1, 0, 0, 0, 1, 0], list(SPACING[1:])
     if pixels is not None:
-        header.set_pixel_data(np.ascontiguousarray(pixels, np.int16), "MONOCHROME2", 16)
+        header.set_pixel_data(
+            np.ascontiguousarray(pixels, dtype), "MONOCHROME2", 8 * np.dtype(dtype).itemsize
+        )
     for keyword, value in tags.items():
         setattr(header, keyword, value)
     header.save_as(path, enforce_file_format=True)
@@ -68,3 +70,77 @@ def series(folder, array, each=lambda z: {}, prefix=""):
         }
         dicom(folder / f"{prefix}{number}", array[z], **tags | each(z))
     return folder
+
+
+def item(**tags):
+    dataset = Dataset()
+    dataset.update(tags)
+    return dataset
+
+
+def place_of(z, y, x):
+    return (LPS @ [x, y, z, 1])[:3].round(6).tolist()
+
+
+def box_contours(zs, ys, xs):
+    """Rectangles around the voxels of these three ranges, as (z, y, x) corners."""
+    top, bottom, left, right = ys[0] - 0.4, ys[-1] + 0.4, xs[0] - 0.4, xs[-1] + 0.4
+    return [[(z, top, left), (z, top, right), (z, bottom, right), (z, bottom, left)] for z in zs]
+
+
+def rtstruct(path, structures, of="1.2.3", frame="1.2.9", **tags):
+    """`structures` gives each name's contours. They are numbered 2, 4 and so on."""
+    numbered = [(2 * n, *own) for n, own in enumerate(structures.items(), 1)]
+    study = item(RTReferencedSeriesSequence=[item(SeriesInstanceUID=of)])
+
+    def contour(corners):
+        points = [part for corner in corners for part in place_of(*corner)]
+        return item(ContourGeometricType="CLOSED_PLANAR", ContourData=points)
+
+    return dicom(
+        path,
+        None,
+        SOPClassUID=uid.RTStructureSetStorage,
+        Modality="RTSTRUCT",
+        SeriesInstanceUID="1.2.77",
+        ReferencedFrameOfReferenceSequence=[
+            item(FrameOfReferenceUID=frame, RTReferencedStudySequence=[study] if of else [])
+        ],
+        StructureSetROISequence=[item(ROINumber=n, ROIName=name) for n, name, _ in numbered],
+        ROIContourSequence=[
+            item(ReferencedROINumber=n, ContourSequence=list(map(contour, own)))
+            for n, _, own in numbered
+        ],
+        **tags,
+    )
+
+
+def segmentation(path, masks, of="1.2.3", **tags):
+    """A fractional SEG of these named masks, without their empty frames."""
+    frames = [
+        (n, z, mask[z])
+        for n, mask in enumerate(masks.values(), 1)
+        for z in range(len(mask))
+        if mask[z].any()
+    ]
+    groups = [
+        item(
+            PlanePositionSequence=[item(ImagePositionPatient=place_of(z, 0, 0))],
+            SegmentIdentificationSequence=[item(ReferencedSegmentNumber=n)],
+        )
+        for n, z, _ in frames
+    ]
+    return dicom(
+        path,
+        np.squeeze([255 * pixels for *_, pixels in frames]),
+        SOPClassUID=uid.SegmentationStorage,
+        Modality="SEG",
+        SeriesInstanceUID="1.2.78",
+        SegmentationType="FRACTIONAL",
+        SegmentSequence=[
+            item(SegmentNumber=n, SegmentLabel=name) for n, name in enumerate(masks, 1)
+        ],
+        ReferencedSeriesSequence=[item(SeriesInstanceUID=of)],
+        PerFrameFunctionalGroupsSequence=groups,
+        **tags,
+    )

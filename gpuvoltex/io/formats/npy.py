@@ -6,9 +6,9 @@ from pathlib import Path
 
 import numpy as np
 
-from gpuvoltex.io.stored import Stored
+from gpuvoltex.io.stored import Request, Stored
 
 
 @contextmanager
-def open_stored(path: Path, _dataset: None) -> Iterator[Stored]:
+def open_stored(path: Path, _request: Request) -> Iterator[Stored]:
     yield Stored(np.lib.format.open_memmap(path, "r"), None)

@@ -2,62 +2,96 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import takewhile
 from pathlib import Path
 from typing import Any
+from urllib.parse import quote_from_bytes, unquote_to_bytes
 
 import nrrd
 import numpy as np
 
 from gpuvoltex.core.memory import check_fits
-from gpuvoltex.core.orientation import Affine, affine_from
-from gpuvoltex.io.stored import Stored, in_millimetres
+from gpuvoltex.core.orientation import affine_of_axes
+from gpuvoltex.io.stored import Request, Stored
+from gpuvoltex.io.units import in_millimetres
 
 _TO_LPS = {
-    **dict.fromkeys(["right-anterior-superior", "ras"], (-1, -1, 1)),
-    **dict.fromkeys(["left-anterior-superior", "las"], (1, -1, 1)),
+    **dict.fromkeys(["right-anterior-superior", "ras", "rast"], (-1, -1, 1)),
+    **dict.fromkeys(["left-anterior-superior", "las", "last"], (1, -1, 1)),
 }
+_ASCII = bytes(range(128)).replace(b"%", b"")
 
 
 @contextmanager
-def open_stored(path: Path, _dataset: None) -> Iterator[Stored]:
-    header = nrrd.read_header(str(path))
+def open_stored(path: Path, _request: Request) -> Iterator[Stored]:
+    header, start = header_of(path)
     sizes = [int(size) for size in header["sizes"]]
-    if "Segment0_ID" in header and len(sizes) > 3:
-        raise ValueError(
-            "it is a layered .seg.nrrd, whose segments may overlap; in 3D Slicer's Segmentations"
-            " module, export it as a labelmap"
-        )
     check_fits(sizes, 1)
-    spatial = _spatial_axes(header, len(sizes))
+    kinds, is_spatial = header.get("kinds", ["domain"] * len(sizes)), _spatial_axes(header)
     letters = iter("xyz")
-    kinds = header.get("kinds", [""] * len(sizes))
     axes = "".join(
-        next(letters, "?") if is_spatial else "t" if kind == "time" else "?"
-        for is_spatial, kind in zip(spatial, kinds, strict=True)
+        next(letters, "?")
+        if spatial
+        else "t"
+        if kind == "time" or _runs_in_time(header, n)
+        else "?"
+        for n, (spatial, kind) in enumerate(zip(is_spatial, kinds, strict=True))
     )
-    millimetres = in_millimetres(header.get("space units", header.get("units", [""]))[-1], 1.0)
-    steps = header.get("spacings", np.full(len(sizes), np.nan))
-    if "space directions" in header:
-        steps = np.linalg.norm(header["space directions"], axis=1)
-    spacing = (*abs(steps[spatial]) * millimetres, np.nan)[2::-1]
-    data, _ = nrrd.read(str(path), index_order="C")
-    yield Stored(data, axes[::-1], _affine(header, spatial, millimetres), spacing)
-
-
-def _spatial_axes(header: dict[str, Any], count: int) -> list[bool]:
-    if "space directions" in header:
-        return [not np.isnan(step).any() for step in header["space directions"]]
-    return [
-        kind in ("domain", "space", "???", "none")
-        for kind in header.get("kinds", ["domain"] * count)
-    ]
-
-
-def _affine(header: dict[str, Any], spatial: list[bool], millimetres: float) -> Affine | None:
+    with path.open("rb") as file:
+        file.seek(start)
+        data = nrrd.read_data(header, file, str(path), index_order="C")
+    spatial = np.flatnonzero(is_spatial)[:3]
     if "space directions" not in header:
-        return None
-    steps = header["space directions"][spatial][::-1]
-    if steps.shape != (3, 3):
-        return None
-    scale = np.multiply(_TO_LPS.get(header.get("space", "").lower(), 1), millimetres)
-    return affine_from(steps * scale, header.get("space origin", np.zeros(3)) * scale)
+        units = np.array(_millimetres(header.get("units", [""] * len(sizes))))
+        steps = abs(header.get("spacings", np.full(len(sizes), np.nan))) * units
+        yield Stored(data, axes[::-1], spacing=(*steps[spatial], np.nan)[2::-1])
+        return
+    steps = header["space directions"][spatial, :3]
+    units = np.resize(_millimetres(header.get("space units", [""])), steps.shape[1])
+    signs = _TO_LPS.get(header.get("space", "").lower().removesuffix("-time"), (1, 1, 1))
+    scale = np.nan_to_num(units, nan=1) * signs[: len(units)]
+    origin = header.get("space origin", np.zeros(3))[: len(units)]
+    yield Stored(
+        data,
+        axes[::-1],
+        [affine_of_axes(steps * scale, origin * scale)],
+        (*np.linalg.norm(steps * units, axis=1), np.nan)[2::-1],
+        is_oriented=steps.shape == (3, 3),
+        is_to_scale=not np.isnan(units).any(),
+    )
+
+
+def header_of(path: Path) -> tuple[dict[str, Any], int]:
+    """The fields, and where they end. pynrrd drops all but ASCII, which would make µm into m."""
+    with path.open("rb") as file:
+        lines = [quote_from_bytes(line, _ASCII) for line in takewhile(bytes.strip, file)]
+        return {
+            key: _unquoted(value) for key, value in nrrd.read_header(lines).items()
+        }, file.tell()
+
+
+def _unquoted(value: Any) -> Any:
+    if isinstance(value, list):
+        return list(map(_unquoted, value))
+    if not isinstance(value, str):
+        return value
+    raw = unquote_to_bytes(value)
+    return raw.decode("utf-8" if raw.decode(errors="ignore").encode() == raw else "latin-1")
+
+
+def _millimetres(units: list[str]) -> list[float]:
+    """With no unit, medical tools mean millimetres."""
+    return [in_millimetres(unit or "mm") for unit in units]
+
+
+def _runs_in_time(header: dict[str, Any], axis: int) -> bool:
+    """In a space of four dimensions, the last is time."""
+    step: Any = header["space directions"][axis] if "space directions" in header else ()
+    return len(step) == 4 and step[3] > 0 and not step[:3].any()
+
+
+def _spatial_axes(header: dict[str, Any]) -> list[bool]:
+    if "space directions" in header:
+        return [bool(np.nan_to_num(step[:3]).any()) for step in header["space directions"]]
+    kinds = header.get("kinds", ["domain"] * header["dimension"])
+    return [kind in ("domain", "space", "???", "none") for kind in kinds]

@@ -1,33 +1,28 @@
 """A picture, or a folder of them that are the slices of one volume."""
 
-import re
-import warnings
-from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-import imageio.v3 as imageio
 import numpy as np
 from numpy.typing import NDArray
+from PIL import Image
 
-from gpuvoltex.core.errors import TextureWarning
-from gpuvoltex.io.formats import PICTURES, TIFFS, files_in
-from gpuvoltex.io.stored import Frames, Stored
-
-_NUMBER = re.compile(r"\d+")
+from gpuvoltex.io.formats import TIFFS
+from gpuvoltex.io.formats.picture_names import stack_in
+from gpuvoltex.io.stored import Frames, Request, Stored
 
 
 @contextmanager
-def open_stored(path: Path, _dataset: None) -> Iterator[Stored]:
-    files = _slices_in(path) if path.is_dir() else [path]
-    first = imageio.imread(files[0])
+def open_stored(path: Path, request: Request) -> Iterator[Stored]:
+    files, leading, axes = stack_in(path) if path.is_dir() else ([path], (1,), "z")
+    first = _stored_values(files[0], request)
     if first.ndim != 2 and not (first.ndim == 3 and first.shape[2] <= 4):
         raise ValueError(f"{files[0].name} is not one slice: its shape is {first.shape}")
 
     def decode(number: int) -> NDArray[Any]:
-        picture = imageio.imread(files[number])
+        picture = _stored_values(files[number], request) if number else first
         if (picture.shape, picture.dtype) != (first.shape, first.dtype):
             raise ValueError(
                 f"{files[number].name} is {picture.shape} {picture.dtype}, but"
@@ -35,27 +30,41 @@ def open_stored(path: Path, _dataset: None) -> Iterator[Stored]:
             )
         return picture
 
-    yield Stored(Frames((len(files),), first.shape, first.dtype, decode), "zyxc"[: first.ndim + 1])
+    colour = ("?" if "c" in axes else "c") * (first.ndim - 2)
+    yield Stored(Frames(leading, first.shape, first.dtype, decode), f"{axes}yx{colour}")
 
 
-def _numbers(file: Path) -> list[int]:
-    return [int(digits) for digits in _NUMBER.findall(file.stem)]
+def _stored_values(file: Path, request: Request) -> NDArray[Any]:
+    """Pillow would rescale a PGM, and cut a PNG's colours to 8 bits."""
+    suffix = file.suffix.lower()
+    if suffix in TIFFS:
+        import tifffile
+
+        return tifffile.imread(file)
+    if suffix == ".pgm":
+        import netpbmfile
+
+        return netpbmfile.imread(file)
+    with Image.open(file) as image:
+        if image.mode == "P":
+            is_labelled = request.is_mask and not _is_a_shuffled_grey(image)
+            return np.asarray(image if is_labelled else image.convert("RGB"))
+        if image.format == "PNG" and image.mode in ("LA", "RGB", "RGBA"):
+            import imagecodecs
+
+            values = imagecodecs.png_decode(file.read_bytes())
+        else:
+            values = np.asarray(image)
+        if request.is_mask and image.format == "JPEG" and len(np.unique(values)) > 2:
+            raise ValueError(
+                "JPEG's compression has blurred the labels into many grey values; save the mask as"
+                " PNG, or threshold it first"
+            )
+    has_alpha = values.ndim == 3 and values.shape[2] == 2
+    return values[..., 0] if has_alpha and not request.channel else values
 
 
-def _slices_in(folder: Path) -> list[Path]:
-    """The pictures whose names differ only in their numbers. One with a name apart is a stray."""
-    runs = defaultdict(list)
-    for file in files_in(folder):
-        if file.suffix.lower() in PICTURES + TIFFS:
-            runs[_NUMBER.sub("#", file.name.lower())].append(file)
-    stacks = {name: run for name, run in runs.items() if len(run) > 1} or runs
-    if len(stacks) > 1:
-        listing = ", ".join(f"{len(run)} named {name}" for name, run in list(stacks.items())[:8])
-        raise ValueError(f"its pictures are not one numbered stack: there are {listing}")
-    files = sorted(*stacks.values(), key=_numbers)
-    steps = np.diff([_numbers(file)[-1:] or [0] for file in files], axis=0).ravel()
-    if steps.size and steps.min() < steps.max():
-        after = files[int(steps.argmax())].name
-        message = f"{folder}: the slices' numbers jump after {after}; is one missing?"
-        warnings.warn(message, TextureWarning, stacklevel=2)
-    return files
+def _is_a_shuffled_grey(image: Any) -> bool:
+    """An optimiser may store a grey mask with a palette in any order, where black is background."""
+    colours = np.reshape(image.getpalette(), (-1, 3))
+    return bool((colours == colours[:, :1]).all() and colours[0].any() and not colours.all())

@@ -12,20 +12,21 @@ import tifffile
 
 from gpuvoltex.core.memory import check_fits
 from gpuvoltex.io.formats import choose
-from gpuvoltex.io.stored import Frames, Stored, in_millimetres
+from gpuvoltex.io.stored import Frames, Request, Stored
+from gpuvoltex.io.units import in_millimetres
 
 _LETTERS = {"Z": "z", "Y": "y", "X": "x", "T": "t", "C": "c", "S": "c"}
 
 
 @contextmanager
-def open_stored(path: Path, dataset: str | None) -> Iterator[Stored]:
+def open_stored(path: Path, request: Request) -> Iterator[Stored]:
     with tifffile.TiffFile(path) as file:
         all_series = _whole_series(file)
         first = all_series[0]
         one_by_one = all(
             len(s) == 1 and (s.shape, s.dtype) == (first.shape, first.dtype) for s in all_series
         )
-        if len(all_series) > 1 and one_by_one and not file.is_ome and dataset is None:
+        if len(all_series) > 1 and one_by_one and not file.is_ome and request.dataset is None:
             # Each appended page is a series of its own.
             pages = Frames(
                 (len(all_series),), first.shape, first.dtype, lambda n: all_series[n].asarray()
@@ -33,7 +34,8 @@ def open_stored(path: Path, dataset: str | None) -> Iterator[Stored]:
             yield Stored(pages, _axes("Z" + first.axes))
             return
         found = {str(n): str(series.shape) for n, series in enumerate(all_series)}
-        number = int(choose(dataset, found, "series"))
+        is_first = file.is_lsm and request.dataset is None  # The others are its thumbnails.
+        number = 0 if is_first else int(choose(request.dataset, found, "series"))
         series = all_series[number]
         # tifffile saves an array of 3 or 4 slices as planes of colour.
         axes = "ZYX" if (series.kind, series.axes) == ("shaped", "SYX") else series.axes
@@ -83,6 +85,8 @@ def _spacing(file: Any, number: int) -> tuple[float, ...] | None:
             * in_millimetres(pixels.get(f"PhysicalSize{axis}Unit", "um"))
             for axis in "ZYX"
         )
+    if file.is_lsm:
+        return tuple(file.lsm_metadata[f"VoxelSize{axis}"] * in_millimetres("m") for axis in "ZYX")
     if file.is_imagej:
         described = file.imagej_metadata
         x, y = (1 / per_unit if per_unit else np.nan for per_unit in file.pages.first.resolution)

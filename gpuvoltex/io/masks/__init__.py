@@ -1,0 +1,1 @@
+"""Reading masks of every kind, and laying them onto their image."""
