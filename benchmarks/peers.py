@@ -130,22 +130,20 @@ def vapoursynth_bm3d(images: Array, sigma: float) -> Array:
     """Of images from 0 to 255, with the settings at which it comes closest to the bm3d package."""
     import vapoursynth
 
-    roi_box = vapoursynth.roi_box
-    roi_box.num_threads = gv.get_num_threads()
+    core = vapoursynth.core
+    core.num_threads = gv.get_num_threads()
     count, height, width = images.shape
     unit = np.asarray(images / 255, np.float32)
-    blank = roi_box.std.BlankClip(
-        width=width, height=height, format=vapoursynth.GRAYS, length=count
-    )
+    blank = core.std.BlankClip(width=width, height=height, format=vapoursynth.GRAYS, length=count)
 
     def filled(n: int, f: Any) -> Any:
         frame = f.copy()
         np.asarray(frame[0])[:] = unit[n]
         return frame
 
-    clip = roi_box.std.ModifyFrame(blank, blank, filled)
+    clip = core.std.ModifyFrame(blank, blank, filled)
     settings = {"sigma": 1.3 * sigma, "block_step": 3, "bm_range": 19}
-    final = roi_box.bm3dcpu.BM3D(clip, ref=roi_box.bm3dcpu.BM3D(clip, **settings), **settings)
+    final = core.bm3dcpu.BM3D(clip, ref=core.bm3dcpu.BM3D(clip, **settings), **settings)
     frames = threaded_map(lambda n: np.array(final.get_frame(n)[0]), range(count))
     return np.array(list(frames)) * 255
 

@@ -4,19 +4,17 @@ import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from gpuvoltex.cohort.jobs import Job
-from gpuvoltex.cohort.readers import read_job, readers_for
+from gpuvoltex.cohort.readers import read_all
 from gpuvoltex.core.boxes import Box, as_slices, label_boxes
 from gpuvoltex.core.errors import EMPTY_MASK, SampleError
 from gpuvoltex.core.paging import sweep
 from gpuvoltex.core.structures import Structure
-from gpuvoltex.core.threads import threaded_map
 from gpuvoltex.core.volume import HEADER_COLUMNS
 from gpuvoltex.io.planes import Index, as_png, planes_through
 from gpuvoltex.regions.scans import Scan
@@ -54,10 +52,7 @@ def rounded(number: float) -> str:
 
 
 def inspections_of(jobs: Sequence[Job], reading: dict[str, Any]) -> Iterator[Inspection]:
-    readers, reading = readers_for(reading)
-    found = threaded_map(
-        partial(read_job, prepare=inspected, reading=reading), jobs, readers, "read"
-    )
+    found = read_all(jobs, inspected, reading)
     for job, one in zip(jobs, found, strict=True):
         header = job.series.cells() if job.series else {}
         yield Inspection(one.cause, header) if isinstance(one, SampleError) else one

@@ -12,8 +12,9 @@ import signal
 import subprocess
 import sys
 import warnings
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
+from functools import partial
 from typing import Any, TypeVar
 
 from gpuvoltex.cohort import transfer
@@ -21,7 +22,7 @@ from gpuvoltex.cohort.jobs import Job
 from gpuvoltex.core.devices import using_device
 from gpuvoltex.core.errors import SampleError, TextureWarning
 from gpuvoltex.core.memory import budget
-from gpuvoltex.core.threads import get_num_threads
+from gpuvoltex.core.threads import get_num_threads, set_num_threads, threaded_map
 from gpuvoltex.regions.scans import Scan
 
 _FEW_READERS = 4
@@ -101,15 +102,20 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_idle.__init__)  # type: ignore[misc]
 
 
-def readers_for(reading: Mapping[str, Any]) -> tuple[int, dict[str, Any]]:
-    """How many to run, which follows the cores; and their keywords, with a share of the memory."""
-    memory = budget(reading["max_memory"])
-    count = min(get_num_threads() + 1, max(_FEW_READERS, memory // _MEMORY_OF_A_READER))
-    return count, {**reading, "max_memory": memory * _FEW_READERS // max(count, _FEW_READERS)}
+def read_all(
+    jobs: Sequence[Job], prepare: Callable[[Scan], Prepared], reading: Mapping[str, Any]
+) -> Iterator[Prepared | SampleError]:
+    """In order. The number of readers follows the cores; they share the memory and threads."""
+    memory, cores = budget(reading["max_memory"]), get_num_threads()
+    count = min(cores + 1, max(_FEW_READERS, memory // _MEMORY_OF_A_READER))
+    reading = {**reading, "max_memory": memory * _FEW_READERS // max(count, _FEW_READERS)}
+    threads = max(cores // min(count, len(jobs) or 1), 1)
+    read = partial(_read_apart, prepare=prepare, reading=reading, threads=threads)
+    return threaded_map(read, jobs, count, "read", lambda job: job.device is not None)
 
 
-def read_job(
-    job: Job, prepare: Callable[[Scan], Prepared], reading: Mapping[str, Any]
+def _read_apart(
+    job: Job, prepare: Callable[[Scan], Prepared], reading: Mapping[str, Any], threads: int
 ) -> Prepared | SampleError:
     if not job.files():
         with using_device(job.device):
@@ -120,7 +126,7 @@ def read_job(
         except queue.Empty:
             child = _Child()
         try:
-            loaded = child.ask((job, prepare, reading))
+            loaded = child.ask((job, prepare, reading, threads))
         except transfer.NoRoom as error:
             child.process.kill()
             child.stop()
@@ -141,7 +147,8 @@ def serve() -> None:
     os.dup2(2, 1)  # Whatever a library prints must not land among the replies.
     try:
         while request := pickle.load(sys.stdin.buffer):
-            job, prepare, reading = request
+            job, prepare, reading, threads = request
+            set_num_threads(threads)
             with warnings.catch_warnings(record=True) as caught:
                 warnings.simplefilter("always", TextureWarning)
                 loaded = _read(job, prepare, reading, caught)

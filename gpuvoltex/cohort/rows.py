@@ -9,10 +9,9 @@ from typing import Any
 import numpy as np
 
 from gpuvoltex.cohort.jobs import Job
-from gpuvoltex.cohort.readers import read_job, readers_for
+from gpuvoltex.cohort.readers import read_all
 from gpuvoltex.core.devices import produced_on
 from gpuvoltex.core.errors import EmptyRegion, SampleError
-from gpuvoltex.core.threads import threaded_map
 from gpuvoltex.descriptors.recipes import Recipe
 from gpuvoltex.descriptors.unions import names_of
 from gpuvoltex.engine.plan import Plan
@@ -39,15 +38,11 @@ def rows_of(
     """
     plans = [recipe.plan() for recipe in recipes]
     steps = [(plan.preprocessing, plan.margins) for plan in plans]
-    readers, reading = readers_for(plans[0].reading)
     prepare = partial(_whole_scan if patching else _labelled_regions, steps)
-    read = partial(read_job, prepare=prepare, reading=reading)
     side_by_side, ends_its_job = _RowJoiner(recipes), deque[bool]()
 
     def regions() -> Iterator[Region | Row]:
-        inputs: Iterator[Any] = threaded_map(
-            read, jobs, readers, "read", lambda job: job.device is not None
-        )
+        inputs: Iterator[Any] = read_all(jobs, prepare, plans[0].reading)
         for job, loaded in zip(jobs, inputs, strict=True):
             own = produced_on(job.device, _regions_of(loaded, plans, patching))
             for region, following in pairwise(chain(own, [None])):

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpuvoltex.core.orientation import Affine
+from gpuvoltex.core.threads import threaded_map
 from gpuvoltex.core.volume import Series
 
 
@@ -49,6 +50,8 @@ class Frames:
     frame_shape: tuple[int, ...]
     dtype: np.dtype[Any]
     decode: Callable[[int], NDArray[Any]]
+    in_threads: bool = False
+    """Whether frames are slow to decode, and several may be decoded at once."""
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -59,6 +62,7 @@ class Frames:
         numbers = np.arange(np.prod(self.leading, dtype=int)).reshape(self.leading)[across]
         part_shape = np.broadcast_to(0, self.frame_shape)[within].shape
         block = np.empty(numbers.shape + part_shape, self.dtype)
-        for place, number in np.ndenumerate(numbers):
-            block[place] = self.decode(int(number))[within]
+        frames = (threaded_map if self.in_threads else map)(self.decode, numbers.ravel().tolist())
+        for place, frame in zip(np.ndindex(numbers.shape), frames, strict=True):
+            block[place] = frame[within]
         return block

@@ -7,7 +7,6 @@ already is not converted again.
 
 import mmap
 import struct
-import warnings
 from functools import cache, cached_property, lru_cache
 from pathlib import Path
 from typing import Any
@@ -65,7 +64,7 @@ class Header:
 
     @cached_property
     def dataset(self) -> Any:
-        with self.file.open("rb") as file, warnings.catch_warnings(action="ignore"):
+        with self.file.open("rb") as file:
             return pydicom.filereader.read_partial(
                 file, lambda tag, *_: tag >= self._until, force=True
             )

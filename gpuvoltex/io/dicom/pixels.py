@@ -1,5 +1,7 @@
 """The stored pixels of DICOM frames."""
 
+import threading
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -11,12 +13,14 @@ from pydicom.pixels import pixel_array
 
 from gpuvoltex.io.dicom.frames import Frame
 
+_opening = threading.Lock()
+
 
 class PixelReader:
     """Keeps the latest file that pydicom had to decode, since its other frames will follow."""
 
     def __init__(self) -> None:
-        self._latest: tuple[Path, Any] | None = None
+        self._opened = lru_cache(1)(_dataset_and_plugin)
 
     def stored(self, frame: Frame) -> NDArray[Any]:
         header = frame.header
@@ -30,20 +34,23 @@ class PixelReader:
             ) from error
 
     def _decoded(self, frame: Frame) -> NDArray[Any]:
-        from gpuvoltex.io.dicom.codecs import plugin_for
-
-        file = frame.header.file
-        if not self._latest or self._latest[0] != file:
-            self._latest = file, pydicom.dcmread(file, force=True)
-        dataset = self._latest[1]
-        if "TransferSyntaxUID" not in dataset.file_meta:
-            is_implicit, _ = dataset.original_encoding
-            plain = uid.ImplicitVRLittleEndian if is_implicit else uid.ExplicitVRLittleEndian
-            dataset.file_meta.TransferSyntaxUID = plain
+        with _opening:
+            dataset, plugin = self._opened(frame.header.file)
         syntax = dataset.file_meta.TransferSyntaxUID
         if dataset.BitsAllocated == 1 and not syntax.is_encapsulated:
             return _unpacked(frame, np.frombuffer(dataset.PixelData, np.uint8))
-        return pixel_array(dataset, index=frame.index, decoding_plugin=plugin_for(syntax))
+        return pixel_array(dataset, index=frame.index, decoding_plugin=plugin)
+
+
+def _dataset_and_plugin(file: Path) -> tuple[Any, str]:
+    from gpuvoltex.io.dicom.codecs import plugin_for
+
+    dataset = pydicom.dcmread(file, force=True)
+    if "TransferSyntaxUID" not in dataset.file_meta:
+        is_implicit, _ = dataset.original_encoding
+        plain = uid.ImplicitVRLittleEndian if is_implicit else uid.ExplicitVRLittleEndian
+        dataset.file_meta.TransferSyntaxUID = plain
+    return dataset, plugin_for(dataset.file_meta.TransferSyntaxUID)
 
 
 def _plain(frame: Frame, start: int, length: int) -> NDArray[Any]:

@@ -30,7 +30,9 @@ def open_stored(path: Path, request: Request) -> Iterator[Stored]:
     values = Values(frames, request.convert)
     grid = grid[0] if values.channels else grid
     shape = header.get("Rows"), header.get("Columns"), *values.channels
-    data = Frames(grid.shape, shape, values.dtype, lambda n: values.of(int(grid.flat[n])))
+    data = Frames(
+        grid.shape, shape, values.dtype, lambda n: values.of(int(grid.flat[n])), not header.pixels
+    )
     series = series_of(header)._replace(unit=values.unit, is_converted=values.is_converted)
     yield Stored(data, "tzyxc" if values.channels else "ctzyx", forms, spacing, series=series)
 

@@ -1,6 +1,5 @@
 """MRC, of electron microscopy, through mrcfile."""
 
-import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -17,9 +16,7 @@ _IMOD_STAMP, _IMOD_STAMP_AT = 1146047817, 38
 
 @contextmanager
 def open_stored(path: Path, _request: Request) -> Iterator[Stored]:
-    with warnings.catch_warnings(action="ignore"):  # Many writers leave out the format's stamps.
-        file = mrcfile.mmap(path, permissive=True)
-    with file:
+    with mrcfile.mmap(path, permissive=True) as file:  # Many writers leave out the format's stamps.
         header, data = file.header, file.data
         if data is None:
             raise ValueError("it is truncated, or its voxels are of a type that is not known")

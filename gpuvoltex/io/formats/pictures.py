@@ -31,7 +31,7 @@ def open_stored(path: Path, request: Request) -> Iterator[Stored]:
         return picture
 
     colour = ("?" if "c" in axes else "c") * (first.ndim - 2)
-    yield Stored(Frames(leading, first.shape, first.dtype, decode), f"{axes}yx{colour}")
+    yield Stored(Frames(leading, first.shape, first.dtype, decode, True), f"{axes}yx{colour}")
 
 
 def _stored_values(file: Path, request: Request) -> NDArray[Any]:
