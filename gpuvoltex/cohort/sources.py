@@ -157,6 +157,8 @@ def _beside(folder: Path, typed: str) -> Path:
 
 def labels_in(text: str, what: str) -> int | tuple[int, ...] | str:
     """Numbers, or else the names and patterns of structures."""
+    if re.fullmatch(r"\d(\.\d+)?[eE]\+?\d\d?", text):  # As a spreadsheet may write a number.
+        text = f"{float(text):f}"
     has_only_numbers = re.fullmatch(r"[-+\d\s.,;()\[\]]*", text)
     return _whole_numbers_in(text, what, several=True) if has_only_numbers else text
 

@@ -3,7 +3,6 @@
 import csv
 import datetime
 import io
-import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
@@ -21,7 +20,6 @@ KEY_COLUMNS = ("path", "mask", "mask_label", "channel", "time", "dicom_series")
 _DELIMITERS = "\0,;\t|"
 """The first splits nothing: in a file of one column, a comma in a name is just a comma."""
 _TITLE_ROWS = 50
-_A_LABEL = re.compile(r"[1-9]\d*([.,]0+)?")
 _LARGEST_FILE = 2**31
 _BYTES_THAT_TELL_THE_ENCODING = 2**25
 
@@ -55,8 +53,9 @@ def _from_pyradiomics(batch: Manifest) -> Manifest:
     if any(row.get("Label_channel", "").strip("0.") for row in batch.rows):
         raise ValueError("Label_channel is not read; name each segment in a column mask_label")
     renamed = {name: "path" for name in batch.columns if _key(name) == "image"}
-    labels = [row["Label"] for row in batch.rows if row.get("Label")]
-    if labels and "mask_label" not in batch.columns and all(map(_A_LABEL.fullmatch, labels)):
+    labels = {row.get("Label", "") for row in batch.rows}
+    are_classes = "0" in labels or not any(label[:1].isdecimal() for label in labels)
+    if not (are_classes or "mask_label" in batch.columns):
         renamed["Label"] = "mask_label"
     columns = [renamed.get(name, name) for name in batch.columns]
     rows = [dict(zip(columns, row.values(), strict=True)) for row in batch.rows]
