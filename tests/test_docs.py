@@ -17,6 +17,7 @@ import pytest
 
 import gpuvoltex as gv
 from gpuvoltex.cli.app import main
+from tests.io import writers
 from tests.volumes import three_textures
 
 ROOT = Path(__file__).parents[1]
@@ -37,6 +38,10 @@ def files(tmp_path_factory):
     for name in ("roi.nii.gz", "label.nrrd"):
         save(name, (truth == 5).astype(np.uint8))
     save("painted.nii.gz", paint)
+    writers.series(folder / "export", volume, lambda z: {"PatientID": "1"})
+    writers.rtstruct(
+        folder / "export" / "rs.dcm", {"GTV": writers.box_contours(*[range(4, 16)] * 3)}
+    )
     made = gv.datasets.make_textures(4, side=16, families=["fourier"], distortions=["normal"])
     rows = ["path,label"]
     for number, (cube, label) in enumerate(zip(made.volumes[:8], made.labels, strict=False)):

@@ -1,7 +1,6 @@
 """Specialising the kernel files, and launching them with arguments of the right width."""
 
 from collections.abc import Callable
-from functools import cache
 from typing import Any, NamedTuple
 
 import cupy
@@ -30,6 +29,8 @@ C_TYPES = {
     "float32": "float",
     "float64": "double",
 }
+
+_constants: dict[tuple[Any, ...], Array] = {}
 
 
 def _named(module: Any, names: str) -> dict[str, Any]:
@@ -139,11 +140,10 @@ def chunked(volumes: Volumes) -> VolumeTable:
 
 def constant(make: Callable[..., NDArray[Any]], *settings: Any) -> Array:
     """A fixed table, which is sent to each device once."""
-    return _resident(cupy.cuda.runtime.getDevice(), make, *settings)
-
-
-@cache
-def _resident(_device: int, make: Callable[..., NDArray[Any]], *settings: Any) -> Array:
-    table = cupy.asarray(make(*settings))
-    cupy.cuda.get_current_stream().synchronize()  # The other streams do not wait for this one.
-    return table
+    key = cupy.cuda.runtime.getDevice(), make, *settings
+    if key not in _constants:
+        table = cupy.asarray(make(*settings))
+        cupy.cuda.get_current_stream().synchronize()  # The other streams do not wait for this one.
+        # Never replaced by another thread's, since a kernel on any stream may still read it.
+        _constants.setdefault(key, table)
+    return _constants[key]
