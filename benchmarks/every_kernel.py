@@ -16,6 +16,7 @@ def launch_all() -> None:
     gv.IBSITexture(levels=4, backend="cuda").transform(samples)
     spaced = [gv.Volume(sample.array, sample.mask, (2, 1, 1)) for sample in samples]
     gv.GLCM3D(resample=1.5, interpolation="cubic", outliers=2, backend="cuda").transform(spaced)
+    gv.GLCM3D(levels=4, filters="log:1", backend="cuda").transform(spaced)
     for levels in (8, 40):  # Counters in shared memory, and beyond it.
         gv.texture_maps(volumes[0, :3, :5], radius=1, levels=levels, backend="cuda")
     gv.bm3d(rng.random((13, 70)), 0.1, profile="quality", backend="cuda")

@@ -11,6 +11,7 @@ __version__ = "0.3.0"
 
 if TYPE_CHECKING:
     from gpuvoltex import datasets as datasets
+    from gpuvoltex import filters as filters
     from gpuvoltex.cohort.extraction import extract as extract
     from gpuvoltex.core.constants import HARALICK as HARALICK
     from gpuvoltex.core.directions import DIRECTIONS as DIRECTIONS
@@ -29,6 +30,8 @@ if TYPE_CHECKING:
     from gpuvoltex.descriptors.transformers import LBP2D as LBP2D
     from gpuvoltex.descriptors.transformers import FusedTexture as FusedTexture
     from gpuvoltex.descriptors.transformers import IBSITexture as IBSITexture
+    from gpuvoltex.descriptors.transformers import PyRadiomics as PyRadiomics
+    from gpuvoltex.features.filtering import apply_filter as apply_filter
     from gpuvoltex.features.functions import bm3d as bm3d
     from gpuvoltex.features.functions import cooccurrence as cooccurrence
     from gpuvoltex.features.functions import gradient as gradient
@@ -55,7 +58,8 @@ _EXPORTS = {
     "core.errors": "BackendError TextureWarning",
     "core.threads": "get_num_threads set_num_threads",
     "core.volume": "Volume",
-    "descriptors.transformers": "BM3DELBP3D FusedTexture GLCM3D IBSITexture IGLCM3D LBP2D",
+    "descriptors.transformers": "BM3DELBP3D FusedTexture GLCM3D IBSITexture IGLCM3D LBP2D"
+    " PyRadiomics",
     "descriptors.custom": "FeatureFamily Region",
     "descriptors.learned": "DominantLBP3D TreeLBP3D",
     "io.preview": "preview",
@@ -66,17 +70,18 @@ _EXPORTS = {
     "learn.model_files": "load save",
     "learn.novelty": "OpenSetClassifier",
     "learn.segmentation": "Segmenter",
+    "features.filtering": "apply_filter",
     "features.maps": "texture_maps",
     "features.functions": "bm3d cooccurrence gradient haralick pattern_codes quantize",
     "settings.files": "load_settings save_settings",
 }
 _HOMES = {name: module for module, names in _EXPORTS.items() for name in names.split()}
-__all__ = sorted([*_HOMES, "datasets"])
+__all__ = sorted([*_HOMES, "datasets", "filters"])
 
 
 def __getattr__(name: str) -> Any:
-    if name == "datasets":
-        return import_module("gpuvoltex.datasets")
+    if name in ("datasets", "filters"):
+        return import_module(f"gpuvoltex.{name}")
     if name not in _HOMES:
         raise AttributeError(f"module 'gpuvoltex' has no attribute {name!r}")
     globals()[name] = getattr(import_module(f"gpuvoltex.{_HOMES[name]}"), name)

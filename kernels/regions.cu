@@ -46,12 +46,17 @@ KERNEL segment_sums(const int* __restrict__ table, const double* __restrict__ te
     }
 }
 
+__device__ inline int within(int index, int side, bool reflects) {
+    if (!reflects || side == 1 || (index >= 0 && index < side)) return clamp(index, side);
+    return side - 1 - abs(abs(index) % (2 * side - 2) - side + 1);
+}
+
 // The table lists the results. A volume's own columns are where its source starts, that source's
 // side along the axis, and its first place in `firsts`. `weights` has a row for each place, or
 // with a `pitch` of 0 one for all.
 KERNEL weighted_sums(const int* __restrict__ table, const double* __restrict__ voxels, int axis,
                      const int* __restrict__ firsts, const double* __restrict__ weights, int taps,
-                     int pitch, double* __restrict__ sums) {
+                     int pitch, bool reflects, double* __restrict__ sums) {
     const Volume volume(table);
     const Chunk chunk(volume.block, volume.size());
     const int side = volume.own[1], stride = volume.axis_stride(axis);
@@ -60,10 +65,10 @@ KERNEL weighted_sums(const int* __restrict__ table, const double* __restrict__ v
         const int inner = take_digit(outer, stride);
         const int place = volume.own[2] + take_digit(outer, volume.side(axis)), first = firsts[place];
         const double* line = voxels + volume.own[0] + (int64)outer * side * stride + inner;
-        const double base = line[clamp(first + (taps - 1) / 2, side) * stride];
+        const double base = line[within(first + (taps - 1) / 2, side, reflects) * stride];
         double change = 0;
         for (int tap = 0; tap < taps; ++tap) {
-            const double step = line[clamp(first + tap, side) * stride] - base;
+            const double step = line[within(first + tap, side, reflects) * stride] - base;
             change = fma(step, weights[(int64)place * pitch + tap], change);
         }
         sums[volume.origin + index] = base + change;

@@ -19,7 +19,7 @@ from gpuvoltex.backends.packed import Volumes, flat
 from gpuvoltex.backends.protocol import Backend, Bins, Directions
 from gpuvoltex.core.arrays import Array, to_host
 from gpuvoltex.core.bm3d_profiles import PROFILES
-from gpuvoltex.core.constants import LEVEL_SHIFT, OUTSIDE
+from gpuvoltex.core.constants import BOUNDARIES, LEVEL_SHIFT, NEAREST, OUTSIDE
 from gpuvoltex.core.directions import DIRECTIONS, directions_in, offsets_at
 from gpuvoltex.core.pattern_bins import PatternBins
 from gpuvoltex.core.windows import SLIDING
@@ -96,10 +96,35 @@ def _regions(backend: Backend) -> Results:
         "sums": backend.segment_sums(terms, np.array([0, 1, 300, 20_000])),
         **{
             f"weighted sums along axis {axis}": backend.weighted_sums(
-                volumes, axis, sides, firsts, weights[: None if axis else 1]
+                volumes, axis, sides, firsts, weights[: None if axis else 1], axis == 1
             )
             for axis in range(3)
         },
+    }
+
+
+def _filtering(backend: Backend) -> Results:
+    volumes, taps = _unequal(backend, 256, np.float32), (_draw((7,), 9) / 8).astype(np.float32)
+    firsts, sides = np.array([-3, 2, -9, 0]), np.array([5, 1, 40, 9])
+    return {
+        f"{name} boundary": backend.slide(
+            volumes, number % 3, firsts, sides, taps, number, number == NEAREST
+        )
+        for number, name in enumerate(BOUNDARIES)
+    }
+
+
+def _moments(backend: Backend, dtype: str) -> Results:
+    values, weights = (
+        backend.asarray(_draw((20_000,), top), kind) for top, kind in ((256, dtype), (5, float))
+    )
+    edges, queries = (
+        np.array([0, 1, 300, 20_000]),
+        np.tile([[100.0, 0, 255], [50, 20, 200]], (3, 1, 1)),
+    )
+    return {
+        "sums": backend.central_sums(values, None, edges, queries),
+        "weighted sums": backend.central_sums(values, weights, edges, queries),
     }
 
 
@@ -139,7 +164,13 @@ def _few_levels(backend: Backend, levels: int) -> Volumes:
 
 def _run_sums(backend: Backend, quantized: Volumes, levels: int, directions: Directions) -> Array:
     histogram = to_host(backend.histogram(quantized, levels))
-    return backend.glrlm_sums(backend.bordered(quantized, OUTSIDE), histogram, directions, True)
+    return backend.glrlm_sums(
+        backend.bordered(quantized, OUTSIDE),
+        histogram,
+        directions,
+        True,
+        tuple(range(1, len(directions) + 1)),
+    )
 
 
 def _runs(backend: Backend) -> Results:
@@ -245,6 +276,8 @@ CASES = {
         for name in ("int64", "float64")
     },
     "regions": Case(_regions),
+    "filtering": Case(_filtering),
+    **{f"moments-{name}": Case(partial(_moments, dtype=name)) for name in ("float32", "float64")},
     "emphases": Case(_emphases),
     "runs": Case(_runs),
     "neighbourhoods": Case(_neighbourhoods),

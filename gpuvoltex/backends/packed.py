@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gpuvoltex.core.arrays import Array
+from gpuvoltex.core.arrays import Array, on_device, to_host
 
 Shapes = NDArray[np.int64]
 """(n, 3): each volume's sides along z, y and x."""
@@ -135,3 +135,11 @@ def by_shape(*batches: Volumes | None) -> Iterator[tuple[Any, ...]]:
         return
     for numbers, voxels, shape in first.layout.runs:
         yield numbers, *(b if b is None else b.flat[voxels].reshape(shape) for b in batches)
+
+
+def each_volume(volumes: Volumes) -> Iterator[Array]:
+    return (volume for _, run in by_shape(volumes) for volume in run)
+
+
+def on_host(volumes: Volumes) -> Volumes:
+    return shaped_like(volumes, to_host(flat(volumes))) if on_device(flat(volumes)) else volumes

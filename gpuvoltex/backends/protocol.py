@@ -108,6 +108,10 @@ class Executor(Protocol):
     def within(self, max_voxels: int) -> "Backend":
         """The same backend, working in pieces of at most this many voxels."""
 
+    @property
+    def fft(self) -> Any:
+        """The module of Fourier transforms, which keep float32 so."""
+
     def n_workers(self) -> int:
         """How many slabs `map` works on at once."""
 
@@ -162,12 +166,40 @@ class Kernels(Protocol):
         sides: NDArray[np.int64],
         firsts: NDArray[np.int64],
         weights: NDArray[np.float64],
+        reflects: bool = False,
     ) -> Volumes:
         """Give each float64 volume `sides` new planes, each a weighted mean of consecutive ones.
 
         `firsts` has the first of those for each new plane, and `weights` a row for each, or one for
-        all. Edges are repeated. What is summed are the steps from the middle plane, so that a
-        plateau stays exactly flat.
+        all. Edges are repeated, unless it `reflects` about them. What is summed are the steps from
+        the middle plane, so that a plateau stays exactly flat.
+        """
+
+    def slide(
+        self,
+        volumes: Volumes,
+        axis: int,
+        firsts: NDArray[np.int64],
+        sides: NDArray[np.int64],
+        taps: NDArray[np.float32],
+        boundary: int,
+        least: bool = False,
+    ) -> Volumes:
+        """Give each float32 volume `sides` new planes, the ith Σ taps[t] × old[first + i + t].
+
+        With `least` it is the least of taps[t] + that plane. `boundary` numbers `BOUNDARIES`.
+        """
+
+    def central_sums(
+        self,
+        values: Array,
+        weights: Array | None,
+        edges: NDArray[np.int64],
+        queries: NDArray[np.float64],
+    ) -> Sums:
+        """(n, k, `CentralSums`) of flat floats between n + 1 rising edges.
+
+        `queries` is (n, k, 3): a centre, and the ends of the range of values to take.
         """
 
     def value_stats(self, values: Volumes, mask: Volumes | None) -> NDArray[np.float64]:
@@ -199,8 +231,11 @@ class Kernels(Protocol):
         No offset is lexicographically below (0, 0, 0), so slabs need a halo on one side only.
         """
 
-    def matrix_sums(self, counts: Array, mcc: bool) -> Array:
-        """float64 (m, `MatrixSums`) of (m, L, L) int64 or float64; the last only with `mcc`."""
+    def matrix_sums(self, counts: Array, mcc: bool, tops: NDArray[np.int64] | None = None) -> Array:
+        """float64 (m, `MatrixSums`) of (m, L, L) int64 or float64; the last only with `mcc`.
+
+        `tops` is each matrix's own number of levels, if that is not L.
+        """
 
     def glcm_sums(
         self, quantized: Bordered, tops: NDArray[np.int64], directions: Directions, each: bool
@@ -211,9 +246,14 @@ class Kernels(Protocol):
         """
 
     def glrlm_sums(
-        self, quantized: Bordered, histogram: NDArray[np.int64], directions: Directions, each: bool
+        self,
+        quantized: Bordered,
+        histogram: NDArray[np.int64],
+        directions: Directions,
+        each: bool,
+        weights: tuple[int, ...],
     ) -> Sums:
-        """(n, directions + 1, `EmphasisSums`) of the run lengths, likewise."""
+        """(n, directions + 1, `EmphasisSums`) of the run lengths, merged with these weights."""
 
     def zone_sums(
         self, quantized: Bordered, levels: int, directions: Directions, mask: Bordered | None

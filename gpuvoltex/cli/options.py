@@ -18,7 +18,8 @@ from gpuvoltex.core.keywords import (
     READING,
     WHOLE_NUMBERS,
 )
-from gpuvoltex.descriptors.recipes import RECIPES, Recipe, name_of
+from gpuvoltex.descriptors.recipe import Recipe
+from gpuvoltex.descriptors.recipes import RECIPES, name_of
 from gpuvoltex.descriptors.unions import recipes_of
 
 if TYPE_CHECKING:

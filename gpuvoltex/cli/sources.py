@@ -11,7 +11,7 @@ from gpuvoltex.cohort.sources import Cohort
 from gpuvoltex.cohort.stored_tables import read_table
 from gpuvoltex.core.cautions import listed
 from gpuvoltex.datasets import load_folders
-from gpuvoltex.descriptors.recipes import Recipe
+from gpuvoltex.descriptors.recipe import Recipe
 from gpuvoltex.io.formats import format_of
 from gpuvoltex.learn import tables
 from gpuvoltex.learn.examples import Examples

@@ -13,7 +13,7 @@ from gpuvoltex.cohort.jobs import Job
 from gpuvoltex.cohort.rows import rows_of
 from gpuvoltex.core.errors import SampleError
 from gpuvoltex.core.threads import get_num_threads
-from gpuvoltex.descriptors.recipes import Recipe
+from gpuvoltex.descriptors.recipe import Recipe
 from gpuvoltex.engine.rows import Row
 from gpuvoltex.regions.patches import Patching
 

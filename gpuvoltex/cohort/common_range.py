@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpuvoltex.core.checks import interval
-from gpuvoltex.descriptors.recipes import Recipe
+from gpuvoltex.descriptors.recipe import Recipe
 from gpuvoltex.engine.rows import Row
 from gpuvoltex.features.batch import Batch
 from gpuvoltex.features.family import Family

@@ -44,7 +44,7 @@ class Job(Unread):
             raise ValueError("its path is empty")
         if isinstance(self.source, Volume):
             return self.source
-        return read_with_refusals(self.source, files=self.slices, **reading, **self.options)
+        return read_with_refusals(self.source, files=self.slices, **{**reading, **self.options})
 
     def header(self) -> Volume:
         if not isinstance(self.source, Path):

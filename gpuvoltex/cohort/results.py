@@ -11,7 +11,7 @@ from gpuvoltex.cohort.sources import Cohort
 from gpuvoltex.cohort.table import Table, columns_for, facts_from_files
 from gpuvoltex.core.cautions import Cautions
 from gpuvoltex.core.errors import SampleError
-from gpuvoltex.descriptors.recipes import Recipe
+from gpuvoltex.descriptors.recipe import Recipe
 from gpuvoltex.descriptors.unions import columns_of
 from gpuvoltex.engine.rows import Row
 from gpuvoltex.regions.spacing import mixed_spacings

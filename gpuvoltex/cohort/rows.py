@@ -12,21 +12,18 @@ from gpuvoltex.cohort.jobs import Job
 from gpuvoltex.cohort.readers import read_all
 from gpuvoltex.core.devices import produced_on
 from gpuvoltex.core.errors import EmptyRegion, SampleError
-from gpuvoltex.descriptors.recipes import Recipe
+from gpuvoltex.descriptors.recipe import Recipe
 from gpuvoltex.descriptors.unions import names_of
-from gpuvoltex.engine.plan import Plan
+from gpuvoltex.engine.plan import Plan, patch_halo
+from gpuvoltex.engine.reach import Reach, halo_for
 from gpuvoltex.engine.rows import OK, Row
 from gpuvoltex.engine.run import Rows, describe
-from gpuvoltex.regions.cutting import Margin, widest
 from gpuvoltex.regions.labels import regions_by_label
 from gpuvoltex.regions.patches import Patching, require_apart
-from gpuvoltex.regions.preprocessing import Preprocessing
-from gpuvoltex.regions.scans import Region, Scan
+from gpuvoltex.regions.scans import Region, Scan, ScanScale
 
 LoadedInput = Iterable[Region] | Scan | SampleError
 """An input's regions, the scan to take patches of, or the reason why there is neither."""
-Steps = Sequence[tuple[Preprocessing, Sequence[Margin]]]
-"""What a reader must know of each plan, to keep no more of a scan than is needed."""
 
 
 def rows_of(
@@ -37,8 +34,9 @@ def rows_of(
     Each file is read once for all the descriptors, while earlier ones are described.
     """
     plans = [recipe.plan() for recipe in recipes]
-    steps = [(plan.preprocessing, plan.margins) for plan in plans]
-    prepare = partial(_whole_scan if patching else _labelled_regions, steps)
+    prepare = partial(
+        _whole_scan if patching else _labelled_regions, [plan.reach for plan in plans]
+    )
     side_by_side, ends_its_job = _RowJoiner(recipes), deque[bool]()
 
     def regions() -> Iterator[Region | Row]:
@@ -61,17 +59,16 @@ def rows_of(
         yield through_the_last(chain([first], described))
 
 
-def _labelled_regions(steps: Steps, scan: Scan) -> Iterable[Region]:
-    for preprocessing, _ in steps:
-        preprocessing.check(scan)
-    margin = widest([margins[scan.slice_axis] for _, margins in steps])
-    return regions_by_label(scan, widest([own.halo(scan, margin) for own, _ in steps]))
+def _labelled_regions(reaches: Sequence[Reach], scan: Scan) -> Iterable[Region]:
+    for reach in reaches:
+        scan = reach.preprocessing.prepared(scan)
+    return regions_by_label(scan, halo_for(reaches, scan))
 
 
-def _whole_scan(steps: Steps, scan: Scan) -> Scan:
-    steps[0][0].check(scan)
+def _whole_scan(reaches: Sequence[Reach], scan: Scan) -> Scan:
     require_apart(scan)
-    return scan
+    halo_for(reaches, scan)  # A filter may not suit its voxel size.
+    return reaches[0].preprocessing.prepared(scan)
 
 
 def _regions_of(
@@ -91,11 +88,12 @@ def _regions_of(
 
 
 def _patches(scan: Scan, plans: Sequence[Plan], patching: Patching) -> Iterator[Region]:
-    scan, scales = plans[0].preprocessed(scan).shared(), {}
+    scan, scales = plans[0].preprocessed(scan).shared(), dict[Any, ScanScale]()
     for plan in plans:
-        scales[plan.grey_scale], cautions = plan.scale_of(scan)
+        own, cautions = plan.scales_of(scan)
+        scales |= own
         scan.cautions = tuple(dict.fromkeys([*scan.cautions, *cautions]))
-    patches = patching.regions(scan, scales)
+    patches = patching.regions(scan, scales, patch_halo(plans, scan))
     if not (first := next(patches, None)):
         raise EmptyRegion(scan.name, "no patch meets the region; use a smaller step")
     yield from chain([first], patches)

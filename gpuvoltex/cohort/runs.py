@@ -27,7 +27,7 @@ from gpuvoltex.core.cautions import listed
 from gpuvoltex.core.errors import BackendError
 from gpuvoltex.core.progress import tracked
 from gpuvoltex.descriptors import settings as stored_settings
-from gpuvoltex.descriptors.recipes import Recipe
+from gpuvoltex.descriptors.recipe import Recipe
 from gpuvoltex.descriptors.settings import Settings
 from gpuvoltex.descriptors.unions import columns_of
 from gpuvoltex.engine.rows import Row
@@ -88,6 +88,8 @@ class Run:
             recipe.check()
         if self.patching:
             _require_one_preprocessing(recipes, "patch")
+            for recipe in recipes:
+                recipe.check_for_patches()
         _refuse_clashes(cohort.columns(), recipes, self.patching)
         output = Output(self.out, cohort) if self.out else None
         if self.client:

@@ -65,6 +65,10 @@ def as_boxes(boxes: Sequence[Any]) -> Boxes:
     return np.array(ends, np.int64).reshape(-1, 3, 2)
 
 
+def whole_boxes(shapes: NDArray[np.int64]) -> Boxes:
+    return np.stack([0 * shapes, shapes], axis=-1)
+
+
 def as_slices(boxes: Boxes) -> list[Box]:
     ends = boxes.reshape(-1, 6).tolist()
     return [(slice(z0, z1), slice(y0, y1), slice(x0, x1)) for z0, z1, y0, y1, x0, x1 in ends]

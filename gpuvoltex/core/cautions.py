@@ -1,6 +1,6 @@
 """Cautions about samples, gathered so that a large cohort gives a few lines and not thousands."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 
 
@@ -30,3 +30,13 @@ class Cautions:
             for kind, found in self._by_kind.items()
             for texts in [set(found.values())]
         ]
+
+
+def numbered(names: Sequence[str]) -> list[str]:
+    """A name that comes again gets its count: glcm, glcm_2."""
+    seen = Counter[str]()
+    found = []
+    for name in names:
+        seen[name] += 1
+        found.append(name if seen[name] == 1 else f"{name}_{seen[name]}")
+    return found

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Collection, Iterable
+from difflib import get_close_matches
 from numbers import Integral, Real
 from typing import Any
 
@@ -78,3 +79,11 @@ def interval(
             f" not {value!r}"
         )
     return low, high
+
+
+def refuse_unknown(names: Iterable[Any], known: Collection[str], what: str) -> None:
+    by_spelling = {name.lower(): name for name in known}
+    for name in map(str, names):
+        if name not in known:
+            (nearest,) = get_close_matches(name.lower().replace("-", "_"), by_spelling, 1, cutoff=0)
+            raise ValueError(f'"{name}" is no {what}; the nearest is "{by_spelling[nearest]}"')

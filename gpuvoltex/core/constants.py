@@ -65,3 +65,11 @@ LANCZOS_EXHAUSTED = 1e-14
 
 LANCZOS_SEED = (5**0.5 - 1) / 2
 """Its multiples scatter the starting vector, so that no pattern in a matrix is orthogonal to it."""
+
+BOUNDARIES = "zero", "nearest", "periodic", "mirror", "even period"
+"""What a filter reads beyond a scan. A mirror repeats the edge voxel. The last is periodic, once
+an odd side has had its first voxel put after its end, as pyradiomics does for wavelets."""
+ZERO, NEAREST, PERIODIC, MIRROR, EVEN_PERIOD = range(len(BOUNDARIES))
+MAX_FILTER_REACH = 1024
+WHOLE_SCAN = 2**28
+"""As a margin, this reaches every voxel of a scan."""

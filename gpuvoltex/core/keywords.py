@@ -111,6 +111,27 @@ PREPROCESSING = {
     "outliers": Keyword(
         "float", NUMBER, "Then keep only those within this many standard deviations of their mean."
     ),
+    "normalize": Keyword(
+        "str",
+        WORD,
+        'Turn the values into z-scores, by the whole scan ("zscore") or by the region'
+        ' ("zscore-region").',
+        "This comes before rounding and resegmenting.",
+    ),
+    "ring": Keyword(
+        "(from, to)",
+        PAIR,
+        "Describe the shell between these distances from the region's surface, in millimetres and"
+        " negative inside.",
+    ),
+    "filters": Keyword(
+        "sequence of `gpuvoltex.filters` or of their text",
+        WORDS,
+        "Describe each of these images of the scan, whose name then begins its columns.",
+        "The original is one only if it is listed, and `value_range` applies to it alone.",
+        "For example original,log:2,wavelet:coif1. The others are mean, laws, gabor, simoncelli"
+        " and riesz.",
+    ),
 }
 FEATURES = {
     "families": Keyword(
@@ -120,7 +141,9 @@ FEATURES = {
         'They are the co-occurrence, run length, size zone and distance zone matrices ("glcm",'
         ' "glrlm", "glszm", "gldzm"), the neighbourhood\'s tone difference and dependence'
         ' ("ngtdm", "ngldm"), statistics of the values, which are never clipped ("stats"), and'
-        ' of the grey levels ("histogram").',
+        ' of the grey levels ("histogram"). "all" adds "morphology", "local_intensity" and the'
+        ' intensity-volume histogram ("ivh").',
+        "all adds morphology, local_intensity and ivh.",
     ),
     "aggregations": Keyword(
         "sequence of str",
@@ -129,6 +152,20 @@ FEATURES = {
         ' merges the matrices, and "dir" keeps each direction\'s own.',
         "Directions are numbered in the order of `gpuvoltex.DIRECTIONS`.",
     ),
+    "dimensions": Keyword(
+        "str",
+        WORD,
+        'Where texture is counted: "3D", or within the acquired slices. "2D" averages the'
+        ' slices\' features, and "2.5D" merges their matrices.',
+        "With those two, filters and a single size in `resample` also keep within the slices.",
+    ),
+    "ivh_bin_width": Keyword(
+        "float",
+        NUMBER,
+        "The step of the intensity-volume histogram.",
+        "By default it takes the values as they are.",
+    ),
+    "ivh_levels": Keyword("int", WHOLE, "Or its number of steps, for values of arbitrary units."),
     "distances": Keyword(
         "sequence of int", WHOLE_NUMBERS, "The steps between the two voxels of a pair."
     ),
@@ -178,7 +215,13 @@ FEATURES = {
 OPTIONS = FEATURES | GREY_SCALE | PREPROCESSING
 """Those that the command line takes as they are."""
 
-KEYWORDS = OPTIONS | {
+KEYWORDS = {
+    "parameters": Keyword(
+        "dict",
+        WORD,
+        "The content of a parameter file, with its sections imageType, featureClass and setting.",
+    ),
+    **OPTIONS,
     "random_state": Keyword("int, RandomState or None", WHOLE, "Seeds the sampling of codes."),
     "backend": Keyword(
         "str", WORD, 'Where to compute: "numpy", "cuda", or "auto" for a GPU if one works.'

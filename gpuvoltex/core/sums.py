@@ -81,6 +81,18 @@ class ToneSums(NamedTuple):
     """Σ (n(i) + n(j)) (i - j)²"""
 
 
-MATRIX_SUMS, EMPHASIS_SUMS, TONE_SUMS = (
-    len(sums._fields) for sums in (MatrixSums, EmphasisSums, ToneSums)
+class CentralSums(NamedTuple):
+    """Of the values in some range, and of their deviations d from a centre."""
+
+    voxels: Any
+    first: Any
+    absolute: Any
+    """Σ |d|"""
+    second: Any
+    third: Any
+    fourth: Any
+
+
+MATRIX_SUMS, EMPHASIS_SUMS, TONE_SUMS, CENTRAL_SUMS = (
+    len(sums._fields) for sums in (MatrixSums, EmphasisSums, ToneSums, CentralSums)
 )

@@ -46,6 +46,8 @@ class FileGeometry(NamedTuple):
     forms: Sequence[Affine]
     is_oriented: bool
     nifti_fields: Mapping[str, Any] | None
+    as_stored: Affine | None
+    """The affine before the axes were turned."""
 
 
 @dataclass(frozen=True, eq=False)

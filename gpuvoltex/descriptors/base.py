@@ -17,7 +17,7 @@ from gpuvoltex.core.docstrings import shared_parameters
 from gpuvoltex.core.errors import TextureWarning
 from gpuvoltex.core.uploads import upload
 from gpuvoltex.descriptors.inputs import device_of_item, headers_of, items_of, rows_of_items
-from gpuvoltex.descriptors.recipes import Recipe
+from gpuvoltex.descriptors.recipe import Recipe
 from gpuvoltex.engine.rows import OK
 from gpuvoltex.regions.spacing import common_voxel_size, geometry_of, mixed_spacings
 
@@ -52,7 +52,7 @@ class Descriptor(Recipe, TransformerMixin, BaseEstimator):
             scan.mask is not None or isinstance(scan.array, np.ma.MaskedArray) for _, scan in scans
         )
         self.voxel_size_ = None
-        if isinstance(self.resample, str):
+        if self.finds_voxel_size():
             self.voxel_size_ = common_voxel_size([geometry_of(*named) for named in scans])
 
     def settled(self, items: list[Any]) -> Self:

@@ -16,6 +16,7 @@ from gpuvoltex.descriptors.transformers import (
     LBP2D,
     FusedTexture,
     IBSITexture,
+    PyRadiomics,
 )
 from gpuvoltex.descriptors.unions import names_of, share_a_column
 
@@ -28,6 +29,7 @@ DESCRIPTORS: dict[str, Any] = {
         BM3DELBP3D,
         LBP2D,
         IBSITexture,
+        PyRadiomics,
         TreeLBP3D,
         DominantLBP3D,
     )

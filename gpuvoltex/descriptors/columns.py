@@ -5,6 +5,8 @@ from functools import cache
 
 from gpuvoltex.descriptors.recipes import ElbpRecipe, FusedRecipe, IbsiRecipe, LbpRecipe
 from gpuvoltex.features.ibsi.discretised import AGGREGATIONS
+from gpuvoltex.features.ibsi.family import DIMENSIONS
+from gpuvoltex.features.pyradiomics.names import CLASSES
 
 _LEARNED = "tree_leaf0", "tree_r1_leaf0", "dominant_0", "dominant_r1_0"
 
@@ -20,9 +22,15 @@ def _known() -> frozenset[tuple[str, ...]]:
         FusedRecipe(),
         ElbpRecipe(joint=True),
         LbpRecipe(),
-        IbsiRecipe(aggregations=list(AGGREGATIONS)),
+        *(
+            IbsiRecipe(families="all", aggregations=AGGREGATIONS, dimensions=own)
+            for own in DIMENSIONS
+        ),
     )
-    return frozenset(map(_words, [*_LEARNED, *(name for r in recipes for name in r.columns(1))]))
+    of_pyradiomics = (f"{own}_{name}" for own, names in CLASSES.items() for name in names)
+    return frozenset(
+        map(_words, [*_LEARNED, *of_pyradiomics, *(name for r in recipes for name in r.columns(1))])
+    )
 
 
 def is_feature(column: str) -> bool:

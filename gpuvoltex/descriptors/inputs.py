@@ -15,6 +15,7 @@ from gpuvoltex.core.errors import SampleError
 from gpuvoltex.core.threads import free_threads, threaded_map
 from gpuvoltex.core.volume import Volume
 from gpuvoltex.engine.plan import Plan
+from gpuvoltex.engine.reach import halo_for
 from gpuvoltex.engine.rows import Row
 from gpuvoltex.engine.run import describe
 from gpuvoltex.io.found import Entry
@@ -65,7 +66,7 @@ class FoundScan(Unread):
 
     def load(self, reading: Mapping[str, Any]) -> Volume:
         return read_with_refusals(
-            self.entry.path, self.entry.mask, **self.entry.choices(), **reading
+            self.entry.path, self.entry.mask, **{**reading, **self.entry.choices()}
         )
 
     def header(self) -> Volume:
@@ -169,11 +170,12 @@ def rows_of_items(items: list[Any], plan: Plan) -> Iterator[Row]:
         if isinstance(item, Region):
             return item
         with named_volume(number, item, plan) as (name, volume):
-            scan = Scan.checked(volume, name)
-            plan.preprocessing.check(scan)
+            scan = plan.preprocessing.prepared(Scan.checked(volume, name))
             region = only_region(scan)
-            if region.box and _is_file(item):
-                return region.detached(plan.preprocessing.halo(scan, plan.margin(scan)))
+            is_detached = region.box and _is_file(item)
+            if is_detached or not plan.reach.is_plain:  # A filter may not suit its voxel size.
+                halo = halo_for([plan.reach], scan)
+                return region.detached(halo) if is_detached else region
             return region
 
     def stays(numbered: tuple[int, Any]) -> bool:

@@ -27,16 +27,17 @@ class _Learned(LearnedPatternsRecipe, Descriptor):
             raise ValueError("there are no samples to fit")
         radii = self.checked_radii()
         self.remember(items)
-        size = max(whole_number("n_codes", self.n_codes) // len(items), 1)
+        size = max(whole_number("n_codes", self.n_codes) // len(items) // self.image_count(), 1)
         seed = int(check_random_state(self.random_state).randint(2**31 - 1))
         samples: list[Family] = [CodeSample(r, bool(self.invariant), size, seed) for r in radii]
         plan = self.plan(samples)
-        drawn = np.full((len(items), len(radii) * size), np.nan)
+        images = self.image_count()
+        drawn = np.full((len(items), len(radii), images * size), np.nan)
         for number, row in enumerate(rows_of_items(items, plan)):
             if row.voxels:
-                drawn[number] = row.features
+                drawn[number] = np.hstack([*row.features.reshape(images, len(radii), size)])
         found = []
-        for radius, codes in zip(radii, np.split(drawn, len(radii), axis=1), strict=True):
+        for radius, codes in zip(radii, drawn.swapaxes(0, 1), strict=True):
             if (missing := np.isnan(codes)).all():
                 raise ValueError(
                     f"no voxel of any sample has all its neighbours at radius {radius}"

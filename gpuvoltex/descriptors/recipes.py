@@ -6,14 +6,15 @@ so that the command line can do without it.
 
 import hashlib
 from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from functools import lru_cache
+from numbers import Real
 from typing import Any
 
 import numpy as np
 
-from gpuvoltex.backends.selection import BackendChoice
 from gpuvoltex.core.checks import (
+    choice,
     choices,
     one_or_more,
     real_number,
@@ -23,7 +24,8 @@ from gpuvoltex.core.checks import (
 from gpuvoltex.core.constants import DEFAULT_DISTANCES, DEFAULT_LEVELS, PLANES
 from gpuvoltex.core.directions import directions_in
 from gpuvoltex.core.pattern_bins import MAX_PATTERN_BINS, PatternBins
-from gpuvoltex.engine.plan import Plan
+from gpuvoltex.descriptors.pyradiomics import PyRadiomicsRecipe
+from gpuvoltex.descriptors.recipe import Recipe
 from gpuvoltex.features.denoising import Denoiser
 from gpuvoltex.features.family import Family
 from gpuvoltex.features.glcm import (
@@ -34,115 +36,12 @@ from gpuvoltex.features.glcm import (
 )
 from gpuvoltex.features.grey_scale import GreyScale
 from gpuvoltex.features.ibsi.discretised import AGGREGATIONS
-from gpuvoltex.features.ibsi.family import FAMILIES, IbsiFeatures
+from gpuvoltex.features.ibsi.family import DEFAULT_FAMILIES, DIMENSIONS, FAMILIES, IbsiFeatures
+from gpuvoltex.features.ibsi.ivh import IntensitySteps
 from gpuvoltex.features.lbp import ExtendedPatterns, SlicePatterns
 from gpuvoltex.features.lbp3d import PatternHistogram
 from gpuvoltex.features.levels import Binning
-from gpuvoltex.regions.grids import CUBIC, Resampling
-from gpuvoltex.regions.preprocessing import Preprocessing
 from gpuvoltex.regions.resegmentation import Resegmentation
-
-_WHERE_ONLY = "backend", "output", "max_memory"
-
-
-def _whole_if_it_is(value: Any) -> Any:
-    return (
-        int(value)
-        if isinstance(value, float) and value.is_integer() and abs(value) < 2**53
-        else value
-    )
-
-
-@dataclass(kw_only=True, eq=False, repr=False)
-class Recipe:
-    value_range: tuple[float, float] | None = None
-    percentiles: tuple[float, float] | None = None
-    resample: float | Sequence[float | None] | str | None = "auto"
-    interpolation: str = "linear"
-    round_values: bool = False
-    resegment: tuple[float | None, float | None] | None = None
-    outliers: float | None = None
-    convert: bool = True
-    backend: str = "auto"
-    output: str = "numpy"
-    max_memory: int | str | None = None
-
-    learns = False
-
-    def parts(self) -> list[Family]:
-        """In the order of their columns. Checks the settings."""
-        raise NotImplementedError
-
-    def columns(self, depth: int) -> list[str]:
-        return [name for family in self.parts() for name in family.columns(depth)]
-
-    def check(self) -> None:
-        """Refuse a wrong setting, without choosing a backend."""
-        self.preprocessing()
-        GreyScale.checked(self.value_range, self.percentiles)
-        self.parts()
-
-    def clips_strays(self) -> bool:
-        """Whether its default grey scale leaves out strays."""
-        return True
-
-    def works_in_slices(self) -> bool:
-        """Whether it never looks from one slice to the next, and so follows the acquired ones."""
-        return False
-
-    def remembered_voxel_size(self) -> tuple[float | None, ...] | None:
-        """The size that fitting found, if scans are to be brought to it."""
-        automatic = isinstance(self.resample, str)
-        return getattr(self, "voxel_size_", None) if automatic else None
-
-    def preprocessing(self) -> Preprocessing:
-        sizes, asked = (
-            self.remembered_voxel_size(),
-            Resampling.checked(self.resample, self.interpolation),
-        )
-        return Preprocessing(
-            Resampling(tuple(sizes), CUBIC, to_a_model=True) if sizes else asked,
-            bool(self.round_values),
-            Resegmentation.checked(self.resegment, self.outliers),
-            getattr(self, "masked_", False),
-            bool(self.convert),
-        )
-
-    def plan(self, families: list[Family] | None = None) -> Plan:
-        """Check the settings and choose the backend. `families` stand in for its own."""
-        plan = Plan(
-            self.preprocessing(),
-            GreyScale.checked(self.value_range, self.percentiles, self.clips_strays()),
-            self.parts() if families is None else families,
-            BackendChoice(self.backend, self.max_memory),
-            self.works_in_slices(),
-        )
-        plan.backends.on(None)  # One that cannot run is refused before any work.
-        return plan
-
-    def settings(self) -> dict[str, Any]:
-        """All that decides the values, as JSON holds it."""
-        names = sorted(setting.name for setting in fields(self) if setting.name not in _WHERE_ONLY)
-        return {name: self.plain(name, getattr(self, name)) for name in names}
-
-    def plain(self, name: str, value: Any) -> Any:
-        """A setting in one spelling: several items as a list, and an open end as None."""
-        if isinstance(getattr(type(self), name, None), tuple):
-            value = one_or_more(name, value)
-        if name == "resegment" and value is not None:
-            value = [None if end in (np.inf, -np.inf) else end for end in value]
-        plain = np.asarray(value).tolist()
-        return (
-            list(map(_whole_if_it_is, plain)) if isinstance(plain, list) else _whole_if_it_is(plain)
-        )
-
-    def shared(self) -> dict[str, Any]:
-        """The keywords that every recipe has."""
-        return {setting.name: getattr(self, setting.name) for setting in fields(Recipe)}
-
-    def fixed_depth(self) -> int | None:
-        """The number of slices that the columns are for, if it matters and is already known."""
-        return None
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -169,13 +68,44 @@ class _InLevels(Recipe):
 
 @dataclass(kw_only=True, eq=False, repr=False)
 class IbsiRecipe(_InLevels):
-    families: Sequence[str] = tuple(FAMILIES)
+    families: Sequence[str] = DEFAULT_FAMILIES
     aggregations: Sequence[str] = ("avg", "comb")
+    dimensions: str = "3D"
+    ivh_bin_width: float | None = None
+    ivh_levels: int | None = None
 
     def parts(self) -> list[Family]:
-        families = choices("families", self.families, FAMILIES)
+        is_all = one_or_more("families", self.families) == ("all",)
+        families = tuple(FAMILIES) if is_all else choices("families", self.families, FAMILIES)
         aggregations = choices("aggregations", self.aggregations, AGGREGATIONS)
-        return [IbsiFeatures(families, aggregations, self._binning())]
+        dimensions = choice("dimensions", self.dimensions, DIMENSIONS)
+        return [
+            IbsiFeatures(
+                families, aggregations, self._binning(), dimensions, self._intensity_steps()
+            )
+        ]
+
+    def _intensity_steps(self) -> IntensitySteps:
+        width, levels = self.ivh_bin_width, self.ivh_levels
+        if width is not None and levels is not None:
+            raise ValueError("set ivh_bin_width or ivh_levels, and not both")
+        return IntensitySteps(
+            None if width is None else real_number("ivh_bin_width", width),
+            None if levels is None else whole_number("ivh_levels", levels),
+            Resegmentation.checked(self.resegment, None).bounds,
+        )
+
+    def works_in_slices(self) -> bool:
+        return self.dimensions != "3D"
+
+    def resampled_to(self) -> Any:
+        """Slices are not interpolated between, unless a size is given for that."""
+        is_one_size = isinstance(self.resample, Real)
+        return (
+            (None, self.resample, self.resample)
+            if is_one_size and self.works_in_slices()
+            else self.resample
+        )
 
     def clips_strays(self) -> bool:
         return False  # The standard defines its values.
@@ -261,6 +191,7 @@ class LearnedPatternsRecipe(Recipe):
     def check(self) -> None:
         self.preprocessing()
         self.checked_radii()
+        self.chosen_filters()
 
     def _learned(self) -> list[Any]:
         if not hasattr(self, "words_"):
@@ -326,6 +257,7 @@ RECIPES: dict[str, type[Recipe]] = {
     "bm3delbp": ElbpRecipe,
     "lbp2d": LbpRecipe,
     "ibsi": IbsiRecipe,
+    "pyradiomics": PyRadiomicsRecipe,
     "tree": TreeRecipe,
     "dominant": DominantRecipe,
 }

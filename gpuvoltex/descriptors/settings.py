@@ -4,8 +4,9 @@ import json
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from gpuvoltex.descriptors.recipes import RECIPES, Recipe, name_of
-from gpuvoltex.descriptors.unions import numbered
+from gpuvoltex.core.cautions import numbered
+from gpuvoltex.descriptors.recipe import Recipe
+from gpuvoltex.descriptors.recipes import RECIPES, name_of
 
 FORMAT_VERSION = 2
 Settings = dict[str, Any]
@@ -97,7 +98,12 @@ def from_format_1(settings: Mapping[str, Any]) -> Settings:
     complete = {"round_values": False, "resegment": None, "outliers": None, **settings}
     recipe = RECIPES.get(settings["descriptor"], Recipe)()
     plain = {name: recipe.plain(name, value) for name, value in complete.items()}
-    return {**plain, **old_defaults(plain), "defaults_of": "0.2.0"}
+    newer = {
+        name: value
+        for name, value in default_settings(settings["descriptor"]).items()
+        if name != "convert"
+    }
+    return {**newer, **plain, **old_defaults(plain), "defaults_of": "0.2.0"}
 
 
 def deciding(provenance: Mapping[str, Any]) -> Settings:

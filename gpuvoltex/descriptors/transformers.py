@@ -9,6 +9,7 @@ from gpuvoltex.core.errors import SampleError
 from gpuvoltex.descriptors.base import Descriptor
 from gpuvoltex.descriptors.docstrings import documented
 from gpuvoltex.descriptors.inputs import items_of, rows_of_items
+from gpuvoltex.descriptors.pyradiomics import PyRadiomicsRecipe
 from gpuvoltex.descriptors.recipes import (
     ElbpRecipe,
     FusedRecipe,
@@ -143,10 +144,11 @@ class FusedTexture(FusedRecipe, Descriptor):
 
 @documented
 class IBSITexture(IbsiRecipe, Descriptor):
-    """The 3-D texture and first-order features of radiomics' standard: 177 values.
+    """The features of radiomics' standard: 177 of texture and first order, or 210 with shape.
 
     They follow the Image Biomarker Standardisation Initiative (IBSI) [1]_, at distance 1, and the
-    columns are its tags. The region's bounding box must fit in memory.
+    columns are its tags. For runs, zones, shape and local intensity, the region's bounding box must
+    fit in memory.
 
     Parameters
     ----------
@@ -169,6 +171,33 @@ class IBSITexture(IbsiRecipe, Descriptor):
     >>> row = dict(zip(zones.get_feature_names_out(), zones.transform([halves])[0]))
     >>> float(row["szm_lze_3D"])  # The mean squared size of two zones of 32 voxels.
     1024.0
+    """
+
+
+@documented
+class PyRadiomics(PyRadiomicsRecipe, Descriptor):
+    """The columns and values that pyradiomics [1]_ gives for a parameter file.
+
+    `gpuvoltex.load_settings` makes one from the file itself. A setting that is not offered is
+    refused by name. `value_range`, `percentiles` and `filters` do not apply.
+
+    Parameters
+    ----------
+    {parameters}
+
+    Attributes
+    ----------
+    {attributes}
+
+    References
+    ----------
+    .. [1] van Griethuysen et al., "Computational Radiomics System to Decode the Radiographic
+       Phenotype", Cancer Research 77, 2017.
+
+    Examples
+    --------
+    >>> PyRadiomics(parameters=dict(featureClass=dict(ngtdm=["Contrast"]))).get_feature_names_out()
+    array(['original_ngtdm_Contrast'], dtype=object)
     """
 
 

@@ -1,12 +1,13 @@
 """Several descriptors side by side, as one table has them."""
 
-from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
+from gpuvoltex.core.cautions import numbered
 from gpuvoltex.core.checks import choice
 from gpuvoltex.core.keywords import words_in
-from gpuvoltex.descriptors.recipes import RECIPES, Recipe, name_of
+from gpuvoltex.descriptors.recipe import Recipe
+from gpuvoltex.descriptors.recipes import RECIPES, name_of
 
 
 def recipes_of(descriptors: Any) -> list[Recipe]:
@@ -24,16 +25,6 @@ def recipes_of(descriptors: Any) -> list[Recipe]:
             f" {descriptors!r}"
         )
     return [recipe for part in descriptors for recipe in recipes_of(part)]
-
-
-def numbered(names: Sequence[str]) -> list[str]:
-    """A name that comes again gets its count: glcm, glcm_2."""
-    seen = Counter[str]()
-    found = []
-    for name in names:
-        seen[name] += 1
-        found.append(name if seen[name] == 1 else f"{name}_{seen[name]}")
-    return found
 
 
 def names_of(recipes: Sequence[Recipe]) -> list[str]:

@@ -1,7 +1,7 @@
 """Gathering a stream of regions into batches."""
 
 import math
-from collections.abc import Hashable, Iterable, Iterator, Sequence
+from collections.abc import Collection, Hashable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from gpuvoltex.backends.protocol import Backend
@@ -43,25 +43,33 @@ def _fillings(
     items: Iterable[Region | Row], plans: Sequence[Plan], backend: Backend
 ) -> Iterator[tuple[dict[Hashable, list[Queued]], bool]]:
     """As many at a time as fill a batch, in groups that can share one; and if they are the last."""
-    most_voxels, margins = backend.batch_voxels, dict[int, Margin]()
-    in_slices = any(plan.works_in_slices for plan in plans)
-    resamplers = {plan.preprocessing for plan in plans if plan.preprocessing.resampling}
+    most_voxels, special = (
+        backend.batch_voxels,
+        [plan.reach for plan in plans if not plan.reach.is_plain],
+    )
+    margin = widest([plan.reach.voxels for plan in plans])
+    resamplers = {
+        plan.preprocessing
+        for plan in plans
+        if plan.preprocessing.resampling or not plan.reach.is_plain
+    }
     groups: dict[Hashable, list[Queued]] = {}
     scan, count, voxels = None, 0, 0
     for number, item in enumerate(items):
         shape: tuple[int, ...] = ()
-        kind, held, size = None, 0, 0
+        kind: Hashable = None
+        held = size = 0
         if isinstance(item, Region):
             if item.scan is not scan:
                 scan = item.scan
-                axis = scan.slice_axis if in_slices else 0
-                if axis not in margins:
-                    margins[axis] = widest([plan.margin(scan) for plan in plans])
-                needs = _Needs.of(scan, resamplers, margins[axis])
+                if special:
+                    margin = widest([plan.reach.margin(scan) for plan in plans])
+                needs = _Needs.of(scan, resamplers, margin)
                 held = scan.values.size * scan.is_shared  # It stays in memory while they wait.
             shape = needs.shape_around(item)
             size = scan.values.size if needs.whole else int(math.prod(shape) * needs.growth)
-            kind = needs.kind, axis, item.box is None, item.label is None
+            kind = needs.kind, item.box is None, item.label is None
+            kind = (kind, *(reach.kind_of(item) for reach in special)) if special else kind
         if count and (voxels + held + size > most_voxels or count == backend.most_samples):
             yield groups, False
             groups, count, voxels = {}, 0, 0
@@ -82,11 +90,12 @@ class _Needs(NamedTuple):
     """Whether each region brings all of its scan."""
 
     @classmethod
-    def of(cls, scan: Scan, resamplers: Iterable[Preprocessing], margin: Margin) -> "_Needs":
+    def of(cls, scan: Scan, resamplers: Collection[Preprocessing], margin: Margin) -> "_Needs":
         grids = [steps.grid_for(scan) for steps in resamplers]
         halo, growth = (0, 0, 0) if scan.is_preprocessed else margin, 1.0
+        for steps in () if scan.is_preprocessed else resamplers:
+            halo = widest([halo, steps.halo(scan, margin)])
         for grid in filter(None, grids):
-            halo = widest([halo, grid.halo(margin)])
             growth = max(growth, 1 / grid.steps.clip(max=1).prod())
         small = scan.is_small_on_device
         kind = (

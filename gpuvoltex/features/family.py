@@ -19,6 +19,23 @@ class Family(ABC):
     """Whether its box must hold the region as it was before resegmentation."""
 
     @property
+    def reach(self) -> float:
+        """How far beyond the region's box it reads in millimetres, if that is its measure."""
+        return 0
+
+    @property
+    def needs_spacing(self) -> bool:
+        return False
+
+    def for_filtered_images(self) -> "Family | None":
+        """The family as it describes those; None if it is only about shape."""
+        return self
+
+    def of_shape(self) -> "Family | None":
+        """The part of it that filtered images leave out, if any."""
+        return None
+
+    @property
     def margin(self) -> tuple[int, int, int]:
         """How far beyond the region's box it reads, along z, y and x."""
         return 0, 0, 0

@@ -1,6 +1,6 @@
 """Features of the co-occurrence matrices of intensity and of the gradient."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from itertools import product
 
@@ -60,6 +60,9 @@ class IntensityMatrices(Family):
     @property
     def watched_binning(self) -> Binning:
         return self.binning
+
+    def for_filtered_images(self) -> Family:
+        return replace(self, binning=self.binning.for_filtered_images())
 
     def columns(self, depth: int) -> list[str]:
         return self.pairing.columns("glcm", self.statistics, HARALICK)

@@ -30,6 +30,10 @@ class GreyScale:
             clips_strays,
         )
 
+    def for_filtered_images(self) -> "GreyScale":
+        """A `value_range` is in the original's units, which filters do not keep."""
+        return replace(self, value_range=None)
+
     def applied(self, batch: Batch) -> Batch:
         """From a batch whose grey scales are its regions' extremes."""
         if self.value_range:

@@ -1,7 +1,7 @@
 """How a region's values become levels."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -32,6 +32,13 @@ class Binning:
     width: float | None = None
     start: float | None = None
     """The first edge of bins of one width; else the multiple of the width at or below low."""
+    allows_one_bin: bool = False
+    """Whether a varied region may fall into a single bin of that width."""
+    shift: float = LEVEL_SHIFT
+
+    def for_filtered_images(self) -> "Binning":
+        """Their values have other units, in which the width was not chosen."""
+        return replace(self, start=None, allows_one_bin=True)
 
     @classmethod
     def checked(cls, levels: int, width: float | None, start: float | None) -> "Binning":
@@ -46,9 +53,9 @@ class Binning:
         top = int(self.counts(batch).max()) - 1
         if self.width is None:
             low, high = batch.low, batch.high
-            return Bins(low, high, low, high - low, self.levels, LEVEL_SHIFT, top)
+            return Bins(low, high, low, high - low, self.levels, self.shift, top)
         start = self._start(batch, self.width)
-        return Bins(batch.bins_low, batch.bins_high, start, self.width, 1, LEVEL_SHIFT, top)
+        return Bins(batch.bins_low, batch.bins_high, start, self.width, 1, self.shift, top)
 
     def counts(self, batch: Batch) -> NDArray[np.int64]:
         """The number of levels of each volume."""
@@ -57,8 +64,8 @@ class Binning:
         least, greatest = np.clip([batch.least, batch.greatest], batch.bins_low, batch.bins_high)
         with np.errstate(all="ignore"):
             start = self._start(batch, self.width)
-            bottom, top = np.floor((np.array([least, greatest]) - start) / self.width + LEVEL_SHIFT)
-        resolved = (bottom < top) | (least == greatest) | batch.in_patches
+            bottom, top = np.floor((np.array([least, greatest]) - start) / self.width + self.shift)
+        resolved = (bottom < top) | (least == greatest) | batch.in_patches | self.allows_one_bin
 
         def cause(n: int) -> str:
             found = f"bin_width={self.width:g} puts the values, {least[n]:g} to {greatest[n]:g},"

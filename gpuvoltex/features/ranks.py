@@ -24,8 +24,8 @@ def percentiles_of(stack: Stack, voxels: Array, percentiles: Array) -> NDArray[n
         ranked, _ = backend.sorted_regions(values, mask, sorting_dtype(values.dtype))
         found = to_host(ranked.take(backend.asarray(ranks + offsets_of(sizes)[:-1, None, None])))
     else:
-        selected = [_select(stack.only(slice(n, n + 1)), r.ravel()) for n, r in enumerate(ranks)]
-        found = np.reshape(selected, ranks.shape)
+        each = [selected(stack.only(slice(n, n + 1)), r.ravel()) for n, r in enumerate(ranks)]
+        found = np.reshape(each, ranks.shape)
     below, above = found.astype(np.float64).swapaxes(0, 1)
     return below + (above - below) * (places % 1)
 
@@ -35,14 +35,14 @@ def sorting_dtype(dtype: np.dtype[Any]) -> np.dtype[Any]:
     return np.result_type(dtype, np.float32)
 
 
-def _region_values(stack: Stack) -> Iterator[Array]:
+def region_values(stack: Stack) -> Iterator[Array]:
     for planes in stack.slabs(effort=0):
         values, mask = stack.values_in(planes), stack.mask_in(planes)
         values = values.reshape(-1) if mask is None else values[mask]
         yield values[values == values] if values.dtype.kind == "f" else values
 
 
-def _select(stack: Stack, ranks: NDArray[np.int64]) -> NDArray[Any]:
+def selected(stack: Stack, ranks: NDArray[np.int64]) -> NDArray[Any]:
     """Radix selection: each pass over the volume finds the next digit of every value wanted."""
     dtype = working_dtype(stack.values.dtype)
     prefixes, shift = np.zeros(len(ranks), np.uint64), 8 * dtype.itemsize
@@ -51,7 +51,7 @@ def _select(stack: Stack, ranks: NDArray[np.int64]) -> NDArray[Any]:
         bits = min(shift, 16 if len(wanted) <= _FEW_PREFIXES else 8)
         is_first, shift = shift == 8 * dtype.itemsize, shift - bits
         counts = np.zeros(len(wanted) << bits, np.int64)
-        for values in _region_values(stack):
+        for values in region_values(stack):
             keys = _sortable(to_host(values)) >> shift
             cells = (keys & 2**bits - 1).astype(np.intp)
             if not is_first:

@@ -18,6 +18,7 @@ def turned_to_lps(array: Array, stored: Stored) -> Volume:
     turn = Turn.nearest(forms[0]) if is_oriented else Turn()
     sizes = _sizes(forms[0], stored) if is_oriented else stored.spacing
     spacing = _known(sizes, array.shape) if stored.is_to_scale else None
+    as_stored = forms[0] if is_oriented and spacing else None
     forms = [turn.affine(form, array.shape) for form in forms]
     affine = forms[0] if is_oriented and spacing else None
     z, y, x = (spacing[axis] if spacing else 0 for axis in turn.order)
@@ -29,7 +30,7 @@ def turned_to_lps(array: Array, stored: Stored) -> Volume:
         turn=turn,
         patient_id=(stored.series.patient_id or None) if stored.series else None,
         series=stored.series,
-        file_geometry=FileGeometry(affine, forms, is_oriented, stored.nifti_fields),
+        file_geometry=FileGeometry(affine, forms, is_oriented, stored.nifti_fields, as_stored),
     )
 
 

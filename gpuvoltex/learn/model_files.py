@@ -18,6 +18,8 @@ from gpuvoltex.core.files import replaced
 from gpuvoltex.descriptors.base import Descriptor
 from gpuvoltex.descriptors.catalogue import DESCRIPTORS
 from gpuvoltex.descriptors.settings import FORMAT_VERSION, old_defaults
+from gpuvoltex.filters.base import Filter
+from gpuvoltex.filters.spelling import filters_in
 from gpuvoltex.learn.classifiers import Classifier
 from gpuvoltex.learn.novelty import OpenSetClassifier
 from gpuvoltex.learn.segmentation import Segmenter
@@ -122,6 +124,8 @@ def _encoded(item: Any, arrays: list[Any]) -> Any:
         }
     if isinstance(item, dict):
         return {"dict": {name: _encoded(part, arrays) for name, part in item.items()}}
+    if isinstance(item, Filter):
+        return {"filter": str(item)}
     if isinstance(item, np.random.RandomState):
         return None  # Only fitting needs it.
     if type(item) not in _NAMES:
@@ -148,6 +152,8 @@ def _decoded(item: Any, archive: zipfile.ZipFile, version: int) -> Any:
         case {"array": int(number)}:
             with archive.open(f"{number}.npy") as member:
                 return np.lib.format.read_array(member, allow_pickle=False)
+        case {"filter": str(text)}:
+            return filters_in(text)[0]
         case {"float": str(text)}:
             return float(text)
         case {"list": parts}:

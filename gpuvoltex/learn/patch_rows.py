@@ -23,6 +23,8 @@ def plans_of(model: Any, fitted: bool) -> list[Plan]:
     descriptors = descriptors_in(model)
     if not descriptors:
         raise ValueError("patches need a model that starts with a descriptor")
+    for descriptor in descriptors:
+        descriptor.check_for_patches()
     plans = [d.plan([] if d.learns and not fitted else None) for d in descriptors]
     if len({plan.preprocessing for plan in plans}) > 1:
         raise ValueError(
@@ -34,7 +36,8 @@ def plans_of(model: Any, fitted: bool) -> list[Plan]:
 def grey_scales(scan: Scan, plans: Sequence[Plan]) -> Scales:
     scales: dict[Any, ScanScale] = {}
     for plan in plans:
-        scales[plan.grey_scale], cautions = plan.scale_of(scan)
+        own, cautions = plan.scales_of(scan)
+        scales |= own
         for caution in (*scan.cautions, *cautions):
             warnings.warn(f"{scan.name}: {caution}", TextureWarning, stacklevel=4)
     return scales

@@ -24,7 +24,7 @@ from gpuvoltex.core.progress import tracked
 from gpuvoltex.core.slabs import batched
 from gpuvoltex.core.volume import Volume
 from gpuvoltex.descriptors.inputs import items_of, named_volume
-from gpuvoltex.engine.plan import Plan
+from gpuvoltex.engine.plan import Plan, patch_halo
 from gpuvoltex.learn import scan_scales
 from gpuvoltex.learn.examples import Examples, path_column
 from gpuvoltex.learn.lookups import descriptors_in, restored, with_rows
@@ -186,10 +186,10 @@ class Segmenter(BaseEstimator):
         if patching.size_in(scan.shape) != patching.size:
             caution = f"it is thinner than the patches of {self.patch_} that the model learned from"
             warnings.warn(f"{name}: {caution}", TextureWarning, stacklevel=3)
-        scales = self._grey_scales(scan, patching, plans)
+        scales, halo = self._grey_scales(scan, patching, plans), patch_halo(plans, scan)
         count = math.prod(map(len, patching.starts(scan.shape)))
         patches = (
-            patch_at(box, scan, scales)
+            patch_at(box, scan, scales, halo)
             if labels is None or reaches(box, labels, scan, grid, patching)
             else None
             for box in tracked(patching.boxes(scan), count, "Patches", progress)
@@ -226,7 +226,9 @@ class Segmenter(BaseEstimator):
             {tuple(along[n] for along, n in zip(starts, place, strict=True)) for place in places}
         )
         boxes = (patching.box_at(corner, scan.shape) for corner in corners)
-        patches = [patch for box in boxes if (patch := patch_at(box, scan, own))]
+        patches = [
+            patch for box in boxes if (patch := patch_at(box, scan, own, patch_halo(plans, scan)))
+        ]
         chosen = scan_scales.nearest_to_training(own, patches, fixed, self.grey_scales_)
         if (scan_scales.ranges_of(own, fixed) != self.grey_scales_["ranges"]).any():
             low, high = chosen[fixed[0].grey_scale][:2]

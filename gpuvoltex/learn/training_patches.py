@@ -7,7 +7,7 @@ import numpy as np
 
 from gpuvoltex.core.boxes import as_boxes, sides_of
 from gpuvoltex.descriptors.inputs import named_volume
-from gpuvoltex.engine.plan import Plan
+from gpuvoltex.engine.plan import Plan, patch_halo
 from gpuvoltex.learn import painting, scan_scales
 from gpuvoltex.learn.examples import Examples
 from gpuvoltex.learn.features import Floats
@@ -62,9 +62,9 @@ def training_set(
             paint, own_class = painting.paint_of(volume, original, given[number])
             scan, grid = unmasked(original, plans[0])
             originals.append(first_listed.setdefault(painting.identity(scan.values), number))
-            drawn, scales = [], grey_scales(scan, plans)
+            drawn, scales, halo = [], grey_scales(scan, plans), patch_halo(plans, scan)
             for label, box in painting.painted_boxes(scan, grid, paint, patching, most, rng):
-                if patch := patch_at(box, scan, scales):
+                if patch := patch_at(box, scan, scales, halo):
                     drawn.append((patch, label if own_class is None else own_class))
             found.add(number, drawn, scales)
 

@@ -47,6 +47,16 @@ def cut(regions: Sequence[Region], margin: Margin, backend: Backend) -> Stack:
     )
 
 
+def surroundings(patches: Sequence[Region], margin: Margin, backend: Backend) -> Stack:
+    """The values around some patches, which filters read."""
+    roi_boxes = as_boxes([patch.box for patch in patches])
+    boxes = grown_boxes(roi_boxes, margin, [patch.scan.shape for patch in patches])
+    names, values = [patch.name for patch in patches], values_in(patches, boxes, backend)
+    return Stack(
+        backend, names, values, None, corners=boxes[..., 0], roi_boxes=roi_boxes - boxes[..., :1]
+    )
+
+
 def values_in(regions: Sequence[Region], boxes: Boxes, backend: Backend) -> Volumes:
     return _cut(regions, "values", boxes, backend, working_dtype(regions[0].scan.values.dtype))
 

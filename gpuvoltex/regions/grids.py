@@ -13,8 +13,8 @@ from gpuvoltex.core.checks import choice, per_axis, real_number
 from gpuvoltex.core.orientation import as_decimal
 from gpuvoltex.regions.spacing import Spacing, VoxelSize, alike, slice_axis, spelled
 
-LINEAR, CUBIC = 1, 3
-REACHES = {LINEAR: 1, CUBIC: 28}
+NEAREST_VOXEL, LINEAR, CUBIC = 0, 1, 3
+REACHES = {NEAREST_VOXEL: 1, LINEAR: 1, CUBIC: 28}
 """How many voxels beyond its neighbours an interpolation reads. Further on, a cubic spline's
 weights are below float64's last digit."""
 ROUNDING = 1e-5
@@ -37,6 +37,9 @@ class Grid:
     axes: tuple[int, ...]
     """Those that change. The one that shrinks most is first, which leaves least for the others."""
     cautions: tuple[str, ...] = ()
+    nearest_voxels: tuple[NDArray[np.int64], ...] = ()
+    """Along each axis, if it is resampled as ITK does: masks then take the nearest voxel, splines
+    reflect at the edges, what lies beyond those is 0, and values keep the scan's type."""
 
     def to_source(self, indices: NDArray[Any], axis: int) -> NDArray[np.float64]:
         return self.starts[axis] + indices * self.steps[axis]

@@ -13,7 +13,7 @@ from gpuvoltex.core.checks import per_axis, whole_number
 from gpuvoltex.regions.scans import Corner, Region, Scan, ScanScale
 
 Scales = Mapping[Any, ScanScale]
-"""A scan's grey scale, by each descriptor's `GreyScale`."""
+"""A scan's grey scales, as `Plan.scales_of` gives them."""
 
 
 def _sides(name: str, value: Any) -> tuple[int, ...]:
@@ -51,12 +51,12 @@ class Patching:
             yield from (self.box_at((z, y, x), scan.shape) for x in along_x)
             scan.release()
 
-    def regions(self, scan: Scan, scales: Scales) -> Iterator[Region]:
+    def regions(self, scan: Scan, scales: Scales, halo: Sequence[int]) -> Iterator[Region]:
         """Each label's part of each patch."""
         names = {one.number: one.name for one in scan.structures or ()}
         for box in self.boxes(scan):
             for label in [None] if scan.labels is None else _labels_in(scan.labels[box]):
-                if region := patch_at(box, scan, scales, label):
+                if region := patch_at(box, scan, scales, halo, label):
                     region.mask_label = label if scan.merged_as is None else scan.merged_as
                     region.mask_name = names.get(region.mask_label or 0)
                     yield region
@@ -73,11 +73,16 @@ def require_apart(scan: Scan) -> None:
         )
 
 
-def patch_at(box: Box, scan: Scan, scales: Scales, label: int | None = None) -> Region | None:
-    """A patch of a preprocessed scan; None if nothing of the region, or this label, is in it."""
+def patch_at(
+    box: Box, scan: Scan, scales: Scales, halo: Sequence[int], label: int | None = None
+) -> Region | None:
+    """A patch of a preprocessed scan; None if nothing of the region, or this label, is in it.
+
+    `halo` is how far around it filters read.
+    """
     name = f"{scan.name}, patch at {tuple(span.start for span in box)}"
     region = Region(name, scan, box, label, grey_scales=scales)
-    region = region if scan.is_shared else region.detached()
+    region = region if scan.is_shared else region.detached(halo)
     return region if _has_a_voxel(region) else None
 
 

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -18,7 +19,7 @@ from gpuvoltex.core.errors import INFINITE, EmptyRegion, SampleError, refuse
 from gpuvoltex.core.limits import memory_limit
 from gpuvoltex.core.slabs import relative, split
 from gpuvoltex.regions.cutting import Margin, masks_in, values_in
-from gpuvoltex.regions.grids import CUBIC, LINEAR, REACHES, ROUNDING, Grid
+from gpuvoltex.regions.grids import CUBIC, LINEAR, NEAREST_VOXEL, REACHES, ROUNDING, Grid
 from gpuvoltex.regions.scans import Region
 from gpuvoltex.regions.stack import Stack, ValueStats, alone_on
 
@@ -28,16 +29,30 @@ _SPLINE_FILTER = math.sqrt(3) * (math.sqrt(3) - 2) ** abs(
 """Turns values into the coefficients of the cubic B-spline that passes through them."""
 _SLAB_IN_REACHES = 6
 """A slab is this thick if memory allows, beside which its halo is a small cost."""
+_SPLINE_ERROR = 1e-12
+"""A value that is whole but for rounding must not be cut down to the number below."""
+Adjust = Callable[[Volumes], Volumes]
 
 
 def resampled(
-    regions: Sequence[Region], grids: Sequence[Grid], margin: Margin, backend: Backend
+    regions: Sequence[Region],
+    grids: Sequence[Grid],
+    margin: Margin | Boxes,
+    backend: Backend,
+    adjust: Adjust | None = None,
 ) -> Stack:
-    """Each region's box and its margin on its grid. The grids must have the same `axes`."""
-    resampler = _Resampler.of(regions, grids, backend)
+    """Each region's box and its margin on its grid, or else the boxes that are given.
+
+    The grids must have the same `axes`. Values go through `adjust` first.
+    """
+    resampler = _Resampler.of(regions, grids, backend, adjust)
     shapes, is_masked = [grid.shape for grid in grids], regions[0].scan.labels is not None
     reached = grown_boxes(resampler.reached(), 1, shapes)
-    boxes = grown_boxes(reached, margin, shapes)
+    reached, boxes = (
+        (margin, margin)
+        if isinstance(margin, np.ndarray)
+        else (reached, grown_boxes(reached, margin, shapes))
+    )
     stack = Stack(
         backend,
         [region.name for region in regions],
@@ -83,11 +98,32 @@ class _Resampler:
     """Both (n, 3), of each `Grid`."""
     order: int
     axes: tuple[int, ...]
+    nearest_voxels: Sequence[Sequence[NDArray[np.int64]]]
+    adjust: Adjust | None
 
     @classmethod
-    def of(cls, regions: Sequence[Region], grids: Sequence[Grid], backend: Backend) -> "_Resampler":
+    def of(
+        cls,
+        regions: Sequence[Region],
+        grids: Sequence[Grid],
+        backend: Backend,
+        adjust: Adjust | None,
+    ) -> "_Resampler":
         starts, steps = np.array([g.starts for g in grids]), np.array([g.steps for g in grids])
-        return cls(regions, backend, starts, steps, grids[0].order, grids[0].axes)
+        return cls(
+            regions,
+            backend,
+            starts,
+            steps,
+            grids[0].order,
+            grids[0].axes,
+            [g.nearest_voxels for g in grids],
+            adjust,
+        )
+
+    @property
+    def as_itk(self) -> bool:
+        return bool(self.nearest_voxels[0])
 
     def reached(self) -> Boxes:
         """The boxes of the grids that the regions' voxels may reach."""
@@ -149,15 +185,28 @@ class _Resampler:
                 unknown = shaped_like(source, flat(source) != flat(source))
                 holes = flat(self._interpolated(unknown, read, boxes, LINEAR)) > 0.5 + ROUNDING
                 filled = backend.stack(list(map(_filled, self.regions, read)), np.float64)
-                values = self._interpolated(filled, read, boxes, self.order)
+                values = self._new_values(filled, read, boxes)
                 return shaped_like(values, backend.xp.where(holes, np.nan, flat(values)))
-        return self._interpolated(source, read, boxes, self.order)
+        return self._new_values(source, read, boxes)
+
+    def _new_values(self, source: Volumes, read: Boxes, boxes: Boxes) -> Volumes:
+        source = self.adjust(source) if self.adjust else source
+        values = self._interpolated(source, read, boxes, self.order)
+        if not self.as_itk:
+            return values
+        if source.dtype.kind == "f":
+            return shaped_like(values, flat(values).astype(source.dtype, copy=False))
+        limits, voxels = np.iinfo(source.dtype), flat(values)
+        voxels *= 1 + _SPLINE_ERROR
+        return shaped_like(
+            values, voxels.clip(limits.min, limits.max, out=voxels).astype(source.dtype)
+        )
 
     def mask(self, boxes: Boxes) -> Volumes:
         """A new voxel is in the region if at least half of it was."""
         read = self._read(boxes, 0)
         source = self._resident(masks_in(self.regions, read, self.backend))
-        shares = self._interpolated(source, read, boxes, LINEAR)
+        shares = self._interpolated(source, read, boxes, NEAREST_VOXEL if self.as_itk else LINEAR)
         return shaped_like(shares, flat(shares) >= 0.5 - ROUNDING)
 
     def _resident(self, volumes: Volumes) -> Volumes:
@@ -178,10 +227,36 @@ class _Resampler:
             places = self.starts[:, axis].repeat(counts) + indices * self.steps[:, axis].repeat(
                 counts
             )
+            if order == NEAREST_VOXEL:
+                places = np.concatenate(
+                    [
+                        own[axis][slice(*span)]
+                        for own, span in zip(self.nearest_voxels, boxes[:, axis], strict=True)
+                    ]
+                )
             places -= read[:, axis, 0].repeat(counts)
-            along = linear_along if order == LINEAR else _cubic_along
-            volumes = along(self.backend, volumes, axis, counts, places)
+            along: dict[int, Callable[..., Volumes]] = {
+                NEAREST_VOXEL: _nearest_along,
+                LINEAR: linear_along,
+                CUBIC: partial(_cubic_along, reflects=self.as_itk),
+            }
+            volumes = along[order](self.backend, volumes, axis, counts, places)
+        if self.as_itk:
+            self._clear_beyond_the_scans(volumes, boxes)
         return volumes
+
+    def _clear_beyond_the_scans(self, volumes: Volumes, boxes: Boxes) -> None:
+        """Only a grid's last plane can lie there."""
+        for n, (region, nearest) in enumerate(zip(self.regions, self.nearest_voxels, strict=True)):
+            for axis, stop in enumerate(boxes[n, :, 1].tolist()):
+                if nearest[axis][stop - 1] >= region.scan.shape[axis]:
+                    volumes[n : n + 1][0].swapaxes(0, axis)[-1] = 0
+
+
+def _nearest_along(
+    backend: Backend, volumes: Volumes, axis: int, counts: Array, places: Array
+) -> Volumes:
+    return backend.weighted_sums(volumes, axis, counts, places, np.ones((1, 1)))
 
 
 def linear_along(
@@ -193,13 +268,13 @@ def linear_along(
 
 
 def _cubic_along(
-    backend: Backend, volumes: Volumes, axis: int, counts: Array, places: Array
+    backend: Backend, volumes: Volumes, axis: int, counts: Array, places: Array, reflects: bool
 ) -> Volumes:
     before, t, edges = np.floor(places).astype(np.int64), places % 1, offsets_of(counts)
     first_knots = before[edges[:-1]] - 1
     knots = before[edges[1:] - 1] + 3 - first_knots
     firsts = _ranges(first_knots, knots) - REACHES[CUBIC]
-    spline = backend.weighted_sums(volumes, axis, knots, firsts, _SPLINE_FILTER[None])
+    spline = backend.weighted_sums(volumes, axis, knots, firsts, _SPLINE_FILTER[None], reflects)
     u = 1 - t
     weights = u * u * u, 4 - 3 * t * t * (1 + u), 4 - 3 * u * u * (1 + t), t * t * t
     firsts = before - 1 - first_knots.repeat(counts)
@@ -218,12 +293,15 @@ def _outwards(ends: NDArray[np.float64]) -> Boxes:
 
 def _filled(region: Region, box: NDArray[np.int64]) -> NDArray[Any]:
     """This box of its scan, with the nearest known value in place of each NaN."""
-    from scipy import ndimage
-
     wider = grown_boxes(box, 1, region.scan.shape)
     outer, inner = as_slices(np.array([wider, box - wider[:, :1]]))
-    values = to_host(region.scan.cropped(outer).values)
+    return with_nearest_known(to_host(region.scan.cropped(outer).values))[inner]
+
+
+def with_nearest_known(values: NDArray[Any]) -> NDArray[Any]:
+    from scipy import ndimage
+
     unknown = ~np.isfinite(values)
-    if unknown.any():
-        values = values[tuple(ndimage.distance_transform_edt(unknown, None, False, True))]
-    return values[inner]
+    if unknown.all() or not unknown.any():
+        return np.where(unknown, 0, values)
+    return values[tuple(ndimage.distance_transform_edt(unknown, None, False, True))]

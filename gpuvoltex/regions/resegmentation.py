@@ -25,7 +25,10 @@ class Resegmentation:
     """False if it keeps every voxel."""
 
     bounds: tuple[float, float] = _OPEN
-    deviations: float | None = None
+    deviations: tuple[float, float] | None = None
+    """From the mean."""
+    shares: tuple[float, float] | None = None
+    """Of the greatest value."""
 
     @classmethod
     def checked(cls, resegment: Any, outliers: Any) -> "Resegmentation":
@@ -33,9 +36,10 @@ class Resegmentation:
             resegment = [
                 far if end is None else end for end, far in zip(resegment, _OPEN, strict=True)
             ]
+        reach = None if outliers is None else real_number("outliers", outliers)
         return cls(
             _OPEN if resegment is None else interval("resegment", resegment, _OPEN),
-            None if outliers is None else real_number("outliers", outliers),
+            None if reach is None else (-reach, reach),
         )
 
     def __bool__(self) -> bool:
@@ -51,13 +55,23 @@ class Resegmentation:
         stack = replace(known, morphological_mask=known.mask, are_tight=False)
         if self.bounds != _OPEN:
             stack = _within(stack, *np.reshape(self.bounds, (2, 1)))
+        if self.shares:
+            stack = _within(stack, *_scaled(self.shares, stack.value_stats().greatest))
         if self.deviations is None:
             return stack
-        means, deviations = _means_and_deviations(stack)
+        means, deviations = means_and_deviations(stack)
         stack.refuse(~np.isfinite(means), INFINITE)
-        reach = self.deviations * deviations
-        reach += _ROUNDING * (reach + abs(means))
-        return _within(stack, means - reach, means + reach)
+        below, above = _scaled(self.deviations, deviations)
+        below, above = (
+            below - _ROUNDING * (abs(below) + abs(means)),
+            above + _ROUNDING * (abs(above) + abs(means)),
+        )
+        return _within(stack, means + below, means + above)
+
+
+def _scaled(ends: tuple[float, float], factors: PerVolume) -> list[PerVolume]:
+    """An open end stays open."""
+    return [end * (factors if math.isfinite(end) else np.ones(len(factors))) for end in ends]
 
 
 def _within(stack: Stack, low: PerVolume, high: PerVolume) -> Stack:
@@ -70,7 +84,7 @@ def _within(stack: Stack, low: PerVolume, high: PerVolume) -> Stack:
     return replace(stack, mask=voxel_by_voxel(kept, stack.values, stack.mask))
 
 
-def _means_and_deviations(stack: Stack) -> tuple[PerVolume, PerVolume]:
+def means_and_deviations(stack: Stack) -> tuple[PerVolume, PerVolume]:
     backend, voxels = stack.backend, stack.value_stats().voxels.clip(min=1)
 
     def average(term: Callable[[Volumes, Array], Array]) -> PerVolume:

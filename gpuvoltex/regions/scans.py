@@ -15,6 +15,7 @@ from gpuvoltex.core.boxes import Box, as_labels, grown_box, label_boxes, mask_fo
 from gpuvoltex.core.cautions import listed
 from gpuvoltex.core.devices import device_of
 from gpuvoltex.core.errors import SampleError
+from gpuvoltex.core.orientation import Affine, Turn
 from gpuvoltex.core.paging import is_paged, plane_major, release, sweep, voxelwise
 from gpuvoltex.core.structures import Structure, as_mask, merged, merges, numbers_chosen, wanted_in
 from gpuvoltex.core.volume import Series, Volume
@@ -51,6 +52,10 @@ class Scan:
     acquired_axis: int | None = None
     intensity_mask: Array | None = None
     """If it was preprocessed, the voxels that resegmentation and NaN leave; None for all."""
+    turn: Turn = field(default=Turn(), kw_only=True)
+    stored_affine: Affine | None = field(default=None, kw_only=True)
+    moments: tuple[float, float, float] | None = field(default=None, kw_only=True)
+    """If it is to be normalised, the whole scan's voxels, mean and sum of squared deviations."""
     _uploaded: dict[tuple[str, str], Array] | None = None
 
     @classmethod
@@ -73,7 +78,17 @@ class Scan:
         if volume.structures or volume.mask_label is not None:
             labels, merged_as, structures = _chosen(volume, labels)
         facts = voxel_size(volume), values.shape, device_of(values, labels), volume.patient_id
-        return cls(name, plane_major(values), labels, *facts, volume.series, merged_as, structures)
+        return cls(
+            name,
+            plane_major(values),
+            labels,
+            *facts,
+            volume.series,
+            merged_as,
+            structures,
+            turn=volume.turn,
+            stored_affine=volume.file_geometry and volume.file_geometry.as_stored,
+        )
 
     @property
     def slice_axis(self) -> int:
@@ -99,6 +114,17 @@ class Scan:
     def is_small_on_device(self) -> bool:
         """Whether copying all of it costs less than a launch for each of its boxes."""
         return self.device is not None and self.values.size <= _SMALL_SCAN
+
+    def with_label(self, label: int) -> "Scan":
+        """Only that one, unless the mask has names, or labels were chosen already."""
+        if self.labels is None or self.structures is not None or self.merged_as is not None:
+            return self
+        is_binary = self.labels.dtype == bool and label == 1
+        return replace(
+            self,
+            labels=self.labels if is_binary else _merged(self.labels, [label]),
+            merged_as=label,
+        )
 
     def shared(self) -> "Scan":
         """The same scan, to be uploaded once for its many regions, unless it is on disk."""

@@ -96,6 +96,8 @@ class Stack:
         return tuple(slice(min(starts), max(stops)) for starts, stops in ends)
 
     def only(self, volumes: slice) -> Self:
+        if volumes == slice(None):
+            return self
         own = {part.name: getattr(self, part.name) for part in fields(self) if part.init}
         each = {
             name: item[volumes]
@@ -257,6 +259,9 @@ class Stack:
             mask=turn(self.mask),
             morphological_mask=turn(self.morphological_mask),
             margin=None,
+            spacings=[
+                own and (own[order[0]], own[order[1]], own[order[2]]) for own in self.spacings or ()
+            ],
             corners=self.corners[:, order],
             roi_boxes=self.roi_boxes[:, order],
         )

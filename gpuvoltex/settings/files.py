@@ -4,10 +4,11 @@ import os
 from pathlib import Path
 from typing import Any
 
-from gpuvoltex.cohort.stored_tables import provenance_of, read_table
+from gpuvoltex.cohort.stored_tables import provenance_of, read_table, record_in
 from gpuvoltex.core.errors import OutputError
 from gpuvoltex.core.files import check_writable
-from gpuvoltex.descriptors.recipes import RECIPES, Recipe, name_of
+from gpuvoltex.descriptors.recipe import Recipe
+from gpuvoltex.descriptors.recipes import RECIPES, name_of
 from gpuvoltex.descriptors.settings import (
     Settings,
     deciding,
@@ -72,7 +73,8 @@ def load_settings(path: str | os.PathLike[str]) -> Any:
     ----------
     path : path
         A YAML file as `save_settings` writes, which may leave out any setting that has its
-        default; a table that `gpuvoltex.extract` wrote; or a model that `gpuvoltex.save` wrote.
+        default; a parameter file of pyradiomics; a table that `gpuvoltex.extract` wrote; or a
+        model that `gpuvoltex.save` wrote.
 
     Returns
     -------
@@ -115,7 +117,9 @@ def recipes_in(path: Path, kinds: dict[str, Any] = RECIPES) -> list[Any]:
 
 def settings_in(path: Path) -> Settings:
     """From a YAML file, a table of `extract`, the JSON file beside one, or a model."""
-    if path.suffix.lower() in yaml_files.SUFFIXES:
+    if path.suffix.lower() in yaml_files.SUFFIXES or (
+        path.suffix.lower() == ".json" and not record_in(path)
+    ):
         return yaml_files.read(path)
     if found := _of_a_model(path):
         return settings_of(found)

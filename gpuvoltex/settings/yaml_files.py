@@ -1,15 +1,15 @@
 """Settings as a YAML file that people read and edit."""
 
-from collections.abc import Collection, Iterable
-from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
 from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
 
+from gpuvoltex.core.checks import refuse_unknown
 from gpuvoltex.core.files import replaced
 from gpuvoltex.core.keywords import KEYWORDS, WHOLE_NUMBERS
+from gpuvoltex.descriptors.pyradiomics_parameters import SECTIONS, Parameters
 from gpuvoltex.descriptors.recipes import RECIPES
 from gpuvoltex.descriptors.settings import (
     FORMAT_VERSION,
@@ -22,7 +22,6 @@ from gpuvoltex.descriptors.settings import (
 
 SUFFIXES = (".yaml", ".yml")
 _LARGEST_FILE = 2**20
-_OF_PYRADIOMICS = {"imageType", "featureClass", "setting", "voxelSetting"}
 _FORMS = {name: keyword.form for name, keyword in KEYWORDS.items()}
 _FORMS |= {"voxel_size": _FORMS["resample"], **dict.fromkeys(PATCH_SETTINGS, WHOLE_NUMBERS)}
 
@@ -43,21 +42,21 @@ def read(path: Path) -> Settings:
         if path.stat().st_size > _LARGEST_FILE:
             raise ValueError("it is past the limit of 1 MiB")
         return _checked(YAML(typ="safe", pure=True).load(path))
-    except (ValueError, YAMLError, RecursionError) as error:
+    except (TypeError, ValueError, YAMLError, RecursionError) as error:
         raise ValueError(f"{path} is not a usable settings file: {error}") from None
 
 
 def _checked(content: Any) -> Settings:
     if not isinstance(content, dict):
         raise ValueError('it must begin with a line such as "descriptor: fused"')
-    if _OF_PYRADIOMICS & content.keys():
-        raise ValueError("it is a parameter file of pyradiomics, which cannot be read yet")
+    if content.keys() & set(SECTIONS):
+        content = {"descriptor": "pyradiomics", "parameters": content}
     if content.pop("format_version", FORMAT_VERSION) != FORMAT_VERSION:
         raise ValueError(f"its format_version is not {FORMAT_VERSION}; upgrade to read it")
     patches = {name: _value(name, content.pop(name)) for name in PATCH_SETTINGS if name in content}
     members = [content]
     if "descriptors" in content:
-        _refuse_unknown(content, ["descriptors", *PATCH_SETTINGS], "at the top")
+        refuse_unknown(content, ["descriptors", *PATCH_SETTINGS], "setting at the top")
         members = content["descriptors"]
     if not (isinstance(members, list) and members and all(isinstance(m, dict) for m in members)):
         raise ValueError('descriptors must be a list, with items such as "- descriptor: fused"')
@@ -69,13 +68,13 @@ def _checked(content: Any) -> Settings:
 
 def _member(given: dict[Any, Any]) -> Settings:
     if "descriptor" not in given:
-        _refuse_unknown(given, ["descriptor", "descriptors", *KEYWORDS], "of a descriptor")
+        refuse_unknown(given, ["descriptor", "descriptors", *KEYWORDS], "setting of a descriptor")
         raise ValueError('it names no descriptor; add a line such as "descriptor: fused"')
     name = _text("descriptor", given["descriptor"])
-    _refuse_unknown([name], RECIPES, "", "descriptor")
+    refuse_unknown([name], RECIPES, "descriptor")
     recipe, settings = RECIPES[name](), {"descriptor": name, **default_settings(name)}
     known = [*settings, "voxel_size", *["random_state"] * recipe.learns]
-    _refuse_unknown(given, known, f"of {name}")
+    refuse_unknown(given, known, f"setting of {name}")
     for key in given.keys() - {"descriptor"}:
         settings[key] = recipe.plain(key, _value(key, given[key]))
     if not isinstance(settings.get("voxel_size") or [], list):
@@ -85,8 +84,10 @@ def _member(given: dict[Any, Any]) -> Settings:
 
 def _value(name: str, value: Any) -> Any:
     """A value may be written as YAML has it or as the command line does."""
-    if value is None:
-        return None
+    if name == "parameters":
+        Parameters.checked(value)
+    if value is None or name == "parameters":
+        return value
     parts = value if isinstance(value, list) else [value]
     return _FORMS[name].parsed(name, ",".join("-" if p is None else _text(name, p) for p in parts))
 
@@ -95,13 +96,3 @@ def _text(name: str, value: Any) -> str:
     if isinstance(value, list | dict):
         raise ValueError(f"{name} holds a list or mapping where a plain value belongs")
     return str(value)
-
-
-def _refuse_unknown(
-    names: Iterable[Any], known: Collection[str], where: str, kind: str = "setting"
-) -> None:
-    for name in map(str, names):
-        if name not in known:
-            (nearest,) = get_close_matches(name.lower().replace("-", "_"), known, 1, cutoff=0)
-            what = f"{kind} {where}".strip()
-            raise ValueError(f'"{name}" is no {what}; the nearest is "{nearest}"')

@@ -21,6 +21,8 @@ PROGRAMS = {
     **{f"codes-{name}": programs.codes(np.dtype(name)) for name in launch.C_TYPES},
     **{f"gather-{n}": programs.gather(np.dtype(f"uint{n}")) for n in (8, 16, 32, 64)},
     "regions": programs.regions(),
+    "filtering": programs.filters(),
+    **{f"moments-{name}": programs.moments(np.dtype(name)) for name in ("float32", "float64")},
     "emphases": programs.emphases(),
     "runs": programs.runs(),
     "neighbourhoods": programs.neighbourhoods(),

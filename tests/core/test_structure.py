@@ -20,6 +20,7 @@ LAYERS = [
     "engine",
     "io",
     "features",
+    "filters",
     "regions",
     "backends",
     "core",

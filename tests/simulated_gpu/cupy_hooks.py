@@ -7,6 +7,7 @@ from functools import cache
 
 import cupy
 import numpy as np
+import scipy.fft
 from cupy.cuda import compiler, thrust
 
 from tests.simulated_gpu import arguments
@@ -54,7 +55,14 @@ def _sort(dtype, address, _keys, shape, descending=False):
     np.frombuffer(memory, dtype).reshape(shape).sort()
 
 
+def _on_the_host(transform):
+    """So does cuFFT. SciPy's transforms take the same arguments, and also keep float32 so."""
+    return lambda array, *given, **named: cupy.asarray(transform(array.get(), *given, **named))
+
+
 def install():
+    for name in "fft", "rfft", "fftn", "ifftn", "rfftn", "irfftn":
+        setattr(cupy.fft, name, _on_the_host(getattr(scipy.fft, name)))
     cupy.RawKernel = StrictKernel
     cupy.cuda.set_allocator(_poisoned)
     thrust.sort = _sort

@@ -47,6 +47,10 @@ class CudaBackend(ibsi.IbsiKernels):
     def within(self, max_voxels: int) -> "CudaBackend":
         return replace(self, max_voxels=max_voxels)
 
+    @property
+    def fft(self) -> Any:
+        return cupy.fft
+
     def n_workers(self) -> int:
         return 1
 
@@ -89,6 +93,8 @@ class CudaBackend(ibsi.IbsiKernels):
     mask_extents = staticmethod(regions.mask_extents)
     segment_sums = staticmethod(regions.segment_sums)
     weighted_sums = staticmethod(regions.weighted_sums)
+    slide = staticmethod(regions.slide)
+    central_sums = staticmethod(regions.central_sums)
     value_stats = staticmethod(primitives.value_stats)
     quantize = staticmethod(primitives.quantize)
     rescale = staticmethod(primitives.rescale)

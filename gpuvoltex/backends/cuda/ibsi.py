@@ -36,14 +36,19 @@ class IbsiKernels(Sized):
             part = quantized[some]
             counts = primitives.cooccurrence(part, levels, directions, part.shape[1], True, spare=1)
             _merge_directions(counts)
-            own_tops = cupy.asarray(tops[some].repeat(matrices).astype(np.int32))
+            own_tops = tops[some].repeat(matrices)
             sums = primitives.matrix_sums(counts.reshape(-1, levels, levels), False, own_tops)
             return sums.reshape(len(part), matrices, -1)
 
         return self._in_parts(quantized, matrices * levels**2, sums_of)
 
     def glrlm_sums(
-        self, quantized: Volumes, histogram: NDArray[np.int64], directions: Directions, each: bool
+        self,
+        quantized: Volumes,
+        histogram: NDArray[np.int64],
+        directions: Directions,
+        each: bool,
+        weights: tuple[int, ...],
     ) -> Sums:
         shape = len(directions) + 1, max(quantized.shape[1:]) - 2, histogram.shape[1]
 
@@ -54,7 +59,7 @@ class IbsiKernels(Sized):
             programs.runs().launch_over(
                 "count_runs", table, part, *_steps(directions), shape[2], shape[1], counts
             )
-            _merge_directions(counts)
+            _merge_directions(counts, weights)
             return _emphasised(counts)
 
         return self._in_parts(quantized, math.prod(shape), sums_of)
@@ -97,8 +102,11 @@ def _steps(directions: Directions) -> tuple[Array, int]:
 _as_int32: Callable[..., NDArray[Any]] = partial(np.array, dtype=np.int32)
 
 
-def _merge_directions(counts: Array) -> None:
-    counts[:, :-1].sum(axis=1, out=counts[:, -1])
+def _merge_directions(counts: Array, weights: tuple[int, ...] = (1,)) -> None:
+    each = counts[:, :-1]
+    if set(weights) != {1}:
+        each = each * cupy.asarray(np.reshape(weights, (-1, 1, 1)))
+    each.sum(axis=1, out=counts[:, -1])
 
 
 def _emphasised(counts: Array, sizes: Array | None = None) -> Array:

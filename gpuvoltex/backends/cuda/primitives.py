@@ -105,13 +105,14 @@ def cooccurrence(
     return counts
 
 
-def matrix_sums(counts: Array, mcc: bool, tops: Array | None = None) -> Array:
+def matrix_sums(counts: Array, mcc: bool, tops: NDArray[np.int64] | None = None) -> Array:
+    own_tops = None if tops is None else cupy.asarray(tops.astype(np.int32))
     matrices, levels, _ = counts.shape
     lanczos = 4 * levels + 2 * (4 * levels + LANCZOS_FIRST_CHECK)
     work = cupy.empty((matrices, 5 * levels + mcc * lanczos), np.float64)
     sums = cupy.empty((matrices, MATRIX_SUMS), np.float64)
     programs.matrix_sums(counts.dtype).launch(
-        "matrix_sums", matrices, counts, levels, tops, mcc, work, work.shape[1], sums
+        "matrix_sums", matrices, counts, levels, own_tops, mcc, work, work.shape[1], sums
     )
     return sums
 

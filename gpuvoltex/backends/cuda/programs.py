@@ -43,6 +43,16 @@ def regions() -> Program:
 
 
 @cache
+def filters() -> Program:
+    return Program("filtering.cu", "filtering", 256)
+
+
+@cache
+def moments(dtype: np.dtype[Any]) -> Program:
+    return Program("moments.cu", f"moments-{dtype}", 256, VOXEL=C_TYPES[dtype.name])
+
+
+@cache
 def cooccurrence(shared: bool) -> Program:
     case, cells = ("cooccurrence-shared", TALLY_CELLS) if shared else ("cooccurrence-global", 0)
     return Program("cooccurrence.cu", case, 256, TALLY_CELLS=cells, MOST_TOGETHER=MOST_TOGETHER)

@@ -1,4 +1,4 @@
-"""The launch code of what preprocessing needs."""
+"""The launch code of what preprocessing, filters and statistics need."""
 
 from collections.abc import Iterable
 
@@ -11,6 +11,7 @@ from gpuvoltex.backends.cuda.launch import VolumeTable, chunked, chunks_of
 from gpuvoltex.backends.packed import Layout, Volumes, layout_of, offsets_of
 from gpuvoltex.backends.protocol import merge_extents
 from gpuvoltex.core.arrays import Array
+from gpuvoltex.core.sums import CENTRAL_SUMS
 
 Integers = NDArray[np.int64]
 
@@ -32,7 +33,12 @@ def segment_sums(terms: Iterable[Array], edges: Integers) -> NDArray[np.float64]
 
 
 def weighted_sums(
-    volumes: Volumes, axis: int, sides: Integers, firsts: Integers, weights: NDArray[np.float64]
+    volumes: Volumes,
+    axis: int,
+    sides: Integers,
+    firsts: Integers,
+    weights: NDArray[np.float64],
+    reflects: bool = False,
 ) -> Volumes:
     source = layout_of(volumes)
     layout = source.with_sides(axis, sides)
@@ -47,6 +53,40 @@ def weighted_sums(
         cupy.asarray(weights),
         taps,
         taps * (len(weights) > 1),
+        reflects,
         sums,
     )
     return layout.holding(sums)
+
+
+def slide(
+    volumes: Volumes,
+    axis: int,
+    firsts: Integers,
+    sides: Integers,
+    taps: NDArray[np.float32],
+    boundary: int,
+    least: bool = False,
+) -> Volumes:
+    source = layout_of(volumes)
+    layout = source.with_sides(axis, sides)
+    table = VolumeTable.of(
+        layout, chunks_of(layout.sizes), source.starts[:-1], source.shapes[:, axis], firsts
+    )
+    results = cupy.empty(int(layout.starts[-1]), np.float32)
+    programs.filters().launch_over(
+        "slide", table, volumes, axis, cupy.asarray(taps), len(taps), boundary, least, results
+    )
+    return layout.holding(results)
+
+
+def central_sums(
+    values: Array, weights: Array | None, edges: Integers, queries: NDArray[np.float64]
+) -> NDArray[np.float64]:
+    layout, count = Layout.of_segments(np.diff(edges)), queries.shape[1]
+    table = VolumeTable.of(layout, chunks_of(layout.sizes))
+    sums = cupy.empty((table.blocks, count, CENTRAL_SUMS), np.float64)
+    programs.moments(values.dtype).launch_over(
+        "central_sums", table, values, weights, cupy.asarray(queries), count, sums
+    )
+    return np.add.reduceat(sums.get(), table.first_blocks[:-1])

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
+from importlib import import_module
 from typing import Any, ClassVar
 
 import numpy as np
@@ -10,8 +11,10 @@ from gpuvoltex.backends.numpy import (
     bordered,
     by_shape,
     codes,
+    filtering,
     levels,
     matrix_sums,
+    moments,
     neighbourhoods,
     regions,
     runs,
@@ -48,6 +51,10 @@ class NumpyBackend(Sized):
     def within(self, max_voxels: int) -> "NumpyBackend":
         return replace(self, max_voxels=max_voxels)
 
+    @property
+    def fft(self) -> Any:
+        return import_module("scipy.fft")
+
     def n_workers(self) -> int:
         return min(self.threads, free_threads())
 
@@ -74,6 +81,8 @@ class NumpyBackend(Sized):
     mask_extents = staticmethod(regions.mask_extents)
     segment_sums = staticmethod(regions.segment_sums)
     weighted_sums = staticmethod(regions.weighted_sums)
+    slide = staticmethod(filtering.slide)
+    central_sums = staticmethod(moments.central_sums)
     value_stats = staticmethod(levels.value_stats)
     quantize = staticmethod(levels.quantize)
     rescale = staticmethod(levels.rescale)

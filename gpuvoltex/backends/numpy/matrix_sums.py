@@ -66,18 +66,24 @@ class Listed(NamedTuple):
         )
 
 
-def matrix_sums(counts: NDArray[Any], mcc: bool) -> NDArray[np.float64]:
+def matrix_sums(
+    counts: NDArray[Any], mcc: bool, tops: NDArray[np.int64] | None = None
+) -> NDArray[np.float64]:
     matrices, levels, _ = counts.shape
     sums, cells = np.full((matrices, MATRIX_SUMS), np.nan), scratch((levels, padded(levels)), float)
     work = scratch((WORK_ROWS, 4 * padded(levels) + LANCZOS_FIRST_CHECK), np.float64)
     spans = np.empty(2 * levels, np.intp)
-    _matrix_sums(frozen(counts), mcc, cells, spans, *Listed.for_levels(levels), work, sums)
+    own_tops = np.full(matrices, levels) if tops is None else tops
+    _matrix_sums(
+        frozen(counts), own_tops, mcc, cells, spans, *Listed.for_levels(levels), work, sums
+    )
     return sums
 
 
 @loop
 def _matrix_sums(
     counts: NDArray[Any],
+    tops: NDArray[np.int64],
     mcc: bool,
     cells: NDArray[np.float64],
     spans: NDArray[np.intp],
@@ -87,12 +93,13 @@ def _matrix_sums(
     work: NDArray[np.float64],
     sums: NDArray[np.float64],
 ) -> None:
-    (matrices, levels, _), pitch = counts.shape, cells.shape[1]
+    (matrices, room, _), pitch = counts.shape, cells.shape[1]
     dense, vectors, at = pointer(cells), pointer(listed), pointer(places)
     for index in range(matrices):
+        levels = tops[index]
         for i in range(levels):
-            source = advance(pointer(counts), (index * levels + i) * levels)
-            for j in range(levels):
+            source = advance(pointer(counts), (index * room + i) * room)
+            for j in range(room):
                 dense[i * pitch + j] = source[j]
         count = 0
         for i in range(levels):
@@ -106,6 +113,8 @@ def _matrix_sums(
         if mcc and side > 1:
             for n in range(count):
                 store(dense, at[2 * n] * pitch + at[2 * n + 1], load(vectors, n * LANES))
+            for column in range(levels, pitch):  # A larger matrix may have left its own.
+                marginals[4, column] = 0
             out[MATRIX_SUMS - 1] = second_singular_value(
                 dense, pitch, pointer(spans), levels, pointer(marginals[4]), side, work
             )

@@ -47,6 +47,17 @@ def neighbourhood_sums(
     return sums
 
 
+def sums_of_counts(counts: Integers) -> tuple[Floats, Floats]:
+    """The same from (n, 2, neighbours + 1, levels), which were counted as `_count` does."""
+    pitch = padded(counts.shape[3])
+    sums = np.empty((len(counts), EMPHASIS_SUMS)), np.empty((len(counts), TONE_SUMS))
+    sizes, room = np.arange(1, counts.shape[2] + 1), np.empty(3 * (pitch + LANES))
+    for n, own in enumerate(counts):
+        matrices = np.pad(own, [(0, 0), (0, 0), (0, pitch - counts.shape[3])])
+        _sum_both(matrices, sizes, room, sums[0][n], sums[1][n])
+    return sums
+
+
 @inline
 def _count(
     voxels: Pointer,
@@ -91,7 +102,7 @@ def _sum_tones(matrices: Integers, room: Floats, out: Pointer) -> None:
     counts, weighted = pointer(room), advance(pointer(room), pitch + LANES)
     for cell in range(len(room)):
         room[cell] = 0
-    for k in range(NEIGHBOUR_COUNTS):
+    for k in range(matrices.shape[1]):
         for i in range(pitch):
             counts[i] += dependences[k * pitch + i] - (0 if k else gaps[i])
             weighted[i] += gaps[k * pitch + i] / k if k else 0.0
@@ -121,6 +132,14 @@ def _sum_tones(matrices: Integers, room: Floats, out: Pointer) -> None:
 
 
 @loop
+def _sum_both(
+    matrices: Integers, sizes: Integers, room: Floats, dependences: Floats, tones: Floats
+) -> None:
+    _sum_tones(matrices, room, pointer(tones))
+    emphasise(pointer(matrices), matrices.shape[2], sizes, room, pointer(dependences))
+
+
+@loop
 def _neighbourhood_sums(
     voxels: NDArray[np.int16],
     vectors: Integers,
@@ -136,7 +155,4 @@ def _neighbourhood_sums(
     for volume in range(len(strides)):
         covering = vectors[edges[volume] : edges[volume + 1]]
         _count(pointer(voxels), covering, strides[volume], lists, matrices)
-        _sum_tones(matrices, room, pointer(tone_sums[volume]))
-        emphasise(
-            pointer(matrices), matrices.shape[2], sizes, room, pointer(dependence_sums[volume])
-        )
+        _sum_both(matrices, sizes, room, dependence_sums[volume], tone_sums[volume])

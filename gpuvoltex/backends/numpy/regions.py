@@ -62,14 +62,19 @@ def segment_sums(terms: Iterable[Floats], edges: Integers) -> Floats:
 
 
 def weighted_sums(
-    volumes: Volumes, axis: int, sides: Integers, firsts: Integers, weights: Floats
+    volumes: Volumes,
+    axis: int,
+    sides: Integers,
+    firsts: Integers,
+    weights: Floats,
+    reflects: bool = False,
 ) -> Volumes:
     shapes = layout_of(volumes).shapes
     layout = layout_of(volumes).with_sides(axis, sides)
     sums = np.empty(layout.starts[-1])
     given = map(frozen, (flat(volumes), shapes, np.ascontiguousarray(sides), firsts, weights))
     lines = scratch((volumes.shape[1 + axis] + 1, _LINES), np.float64)
-    _weighted_sums(*given, axis, np.empty((2, _LINES), np.int64), lines, sums)
+    _weighted_sums(*given, axis, reflects, np.empty((2, _LINES), np.int64), lines, sums)
     return layout.holding(sums)
 
 
@@ -83,6 +88,13 @@ def _line_starts(first: int, count: int, side: int, stride: int, starts: Pointer
     return count == _LINES and starts[count - 1] - starts[0] == count - 1
 
 
+@inline
+def _within(index: int, side: int, reflects: bool) -> int:
+    if reflects and side > 1 and not 0 <= index < side:
+        return side - 1 - abs(abs(index) % (2 * side - 2) - side + 1)
+    return min(max(index, 0), side - 1)
+
+
 @loop
 def _weighted_sums(
     voxels: Floats,
@@ -91,6 +103,7 @@ def _weighted_sums(
     firsts: Integers,
     weights: Floats,
     axis: int,
+    reflects: bool,
     starts: Integers,
     lines: Floats,
     sums: Floats,
@@ -116,11 +129,11 @@ def _weighted_sums(
                     tile[index * _LINES + line] = source[sources[line] + index * stride]
             for index in range(new_side):
                 start, own = firsts[done + index], weights[min(done + index, len(weights) - 1)]
-                middle = min(max(start + (taps - 1) // 2, 0), side - 1)
+                middle = _within(start + (taps - 1) // 2, side, reflects)
                 base = load_block(tile, middle * _LINES, LANES)
                 change = base - base
                 for tap in range(taps):
-                    place = min(max(start + tap, 0), side - 1)
+                    place = _within(start + tap, side, reflects)
                     change += (load_block(tile, place * _LINES, LANES) - base) * own[tap]
                 if writes_blocks:
                     store_block(target, targets[0] + index * stride, LANES, base + change)

@@ -39,7 +39,11 @@ Lists = tuple[NDArray[np.int16], NDArray[np.int32]]
 
 
 def glrlm_sums(
-    quantized: Bordered, histogram: Integers, directions: tuple[Offset, ...], each: bool
+    quantized: Bordered,
+    histogram: Integers,
+    directions: tuple[Offset, ...],
+    each: bool,
+    weights: tuple[int, ...],
 ) -> NDArray[np.float64]:
     volumes, levels = histogram.shape
     sums = np.full((volumes, len(directions) + 1, EMPHASIS_SUMS), np.nan)
@@ -49,7 +53,7 @@ def glrlm_sums(
     lists = np.empty(CHUNK + 2 * WIDE, np.int16), np.empty(CHUNK + 2 * WIDE, np.int32)
     passed = np.empty(np.diff(quantized.spans).max() + given[3].max() + WIDE, np.int16)
     room = quantized.spans, passed, lists, matrices, np.empty(3 * padded(levels))
-    _glrlm_sums(*given, frozen(histogram), each, lengths, *room, sums)
+    _glrlm_sums(*given, frozen(histogram), each, np.array(weights), lengths, *room, sums)
     return sums
 
 
@@ -133,6 +137,7 @@ def _glrlm_sums(
     strides: Integers,
     histogram: Integers,
     each: bool,
+    weights: Integers,
     lengths: Integers,
     spans: Integers,
     passed: NDArray[np.int16],
@@ -160,7 +165,7 @@ def _glrlm_sums(
                 for level in range(pitch):
                     own[level] -= length * own[(length - 1) * pitch + level]
             for cell in range(longest * pitch):
-                merged[cell] += own[cell]
+                merged[cell] += own[cell] * weights[direction]
                 own[cell] *= each
             if each:
                 emphasise(own, pitch, lengths[:longest], room, pointer(sums[volume, direction]))

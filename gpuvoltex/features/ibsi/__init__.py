@@ -1,1 +1,1 @@
-"""The feature families of the Image Biomarker Standardisation Initiative, in 3-D."""
+"""The feature families of the Image Biomarker Standardisation Initiative."""

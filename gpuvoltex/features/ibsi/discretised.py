@@ -1,4 +1,4 @@
-"""What the families read of a batch, each part made once, and how they name what they return."""
+"""What the families read of a batch, each part made once, and how they pool what they return."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -6,12 +6,15 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
+from gpuvoltex.backends.packed import Layout, Volumes, flat, layout_of, offsets_of, shaped_like
 from gpuvoltex.backends.protocol import Backend, Bordered
-from gpuvoltex.core.arrays import Array
+from gpuvoltex.core.arrays import to_host
 from gpuvoltex.core.constants import OUTSIDE
 from gpuvoltex.core.directions import Offset
 from gpuvoltex.features.batch import Batch
-from gpuvoltex.features.levels import Binning, whole_histogram
+from gpuvoltex.features.ibsi.distributions import Distributions, Sorted, Streamed
+from gpuvoltex.features.ibsi.ivh import IntensitySteps
+from gpuvoltex.features.levels import Binning, histograms, whole_histogram
 from gpuvoltex.features.matrices import Floats
 
 Columns = dict[str, Floats]
@@ -27,10 +30,21 @@ class DiscretisedRegion:
     families: tuple[str, ...]
     aggregations: tuple[str, ...]
     directions: tuple[Offset, ...]
+    intensity_steps: IntensitySteps
+    is_streamed: bool
+    """Whether it is too large to hold, so that it must be read slab by slab."""
 
     @property
     def backend(self) -> Backend:
         return self.batch.backend
+
+    @cached_property
+    def values(self) -> Distributions:
+        return (
+            Streamed(self.backend, self.batch.voxels, self.batch)
+            if self.is_streamed
+            else Sorted.of(self.batch)
+        )
 
     @cached_property
     def tops(self) -> NDArray[np.int64]:
@@ -42,7 +56,7 @@ class DiscretisedRegion:
         return int(self.tops.max())
 
     @cached_property
-    def quantized(self) -> Array:
+    def quantized(self) -> Volumes:
         return self.batch.quantized(slice(None), self.binning.bins(self.batch))
 
     @cached_property
@@ -51,22 +65,90 @@ class DiscretisedRegion:
 
     @cached_property
     def histogram(self) -> NDArray[np.int64]:
+        if self.is_streamed:
+            return list(histograms(self.batch, self.binning))[-1]
         return whole_histogram(self.batch, self.binning, self.quantized)
+
+    @property
+    def voxels(self) -> Floats:
+        return self.batch.voxels
+
+    @property
+    def morphological_mask(self) -> Volumes:
+        inside = self.batch.morphological_mask_in(slice(None))
+        return shaped_like(
+            self.quantized, flat(self.quantized) != OUTSIDE if inside is None else flat(inside)
+        )
 
     @property
     def needs_each_direction(self) -> bool:
         return self.aggregations != ("comb",)
 
+    def pooled(self, measures: Floats) -> Floats:
+        """(tags, n) from (tags, volumes)."""
+        return measures
+
+    def averaged(self, measures: Floats) -> Floats:
+        """(tags, n) from (tags, volumes, directions), without any that is NaN."""
+        known = measures == measures
+        return total(np.where(known, measures, 0)) / known.sum(axis=-1)
+
     def aggregated(self, measures: Floats) -> Floats:
-        """(columns, n) from (tags, n, directions + 1). The average leaves out any that is NaN."""
+        """(columns, n) from (tags, volumes, directions + 1), where the last is their merger."""
         each, rows = measures[..., :-1], []
         for name in self.aggregations:
             if name == "avg":
-                known = each == each
-                rows.append(total(np.where(known, each, 0)) / known.sum(axis=-1))
+                rows.append(self.averaged(each))
             else:
-                rows.extend([measures[..., -1]] if name == "comb" else each.transpose(2, 0, 1))
+                rows += map(
+                    self.pooled, [measures[..., -1]] if name == "comb" else each.transpose(2, 0, 1)
+                )
         return np.concatenate(rows)
+
+
+@dataclass(frozen=True)
+class DiscretisedSlices(DiscretisedRegion):
+    """Each slice is a volume of its own, on its region's levels. Their features are averaged."""
+
+    @cached_property
+    def _depths(self) -> NDArray[np.int64]:
+        return layout_of(self.batch.values).shapes[:, 0]
+
+    @cached_property
+    def tops(self) -> NDArray[np.int64]:
+        return self.binning.counts(self.batch).repeat(self._depths)
+
+    @cached_property
+    def quantized(self) -> Volumes:
+        whole = self.batch.quantized(slice(None), self.binning.bins(self.batch))
+        slices = (
+            layout_of(whole)
+            .with_sides(0, np.ones(len(whole), np.int64))
+            .shapes.repeat(self._depths, axis=0)
+        )
+        return Layout(slices).holding(flat(whole))
+
+    @cached_property
+    def histogram(self) -> NDArray[np.int64]:
+        return to_host(self.backend.histogram(self.quantized, self.levels))
+
+    @property
+    def voxels(self) -> Floats:
+        return self.histogram.sum(axis=1).astype(float)
+
+    def pooled(self, measures: Floats) -> Floats:
+        return self.averaged(measures[..., None])
+
+    def averaged(self, measures: Floats) -> Floats:
+        known, firsts = (
+            (measures == measures) & (self.voxels > 0)[:, None],
+            offsets_of(self._depths)[:-1],
+        )
+        sums, counts = (
+            np.add.reduceat(own, firsts, axis=1)
+            for own in (total(np.where(known, measures, 0)), known.sum(axis=-1))
+        )
+        return sums / counts
 
 
 def total(terms: Floats) -> Floats:

@@ -2,8 +2,10 @@
 
 import numpy as np
 
+from gpuvoltex.backends.protocol import Sums
 from gpuvoltex.core.sums import MatrixSums
 from gpuvoltex.features.haralick import haralick_measures
+from gpuvoltex.features.ibsi import counting
 from gpuvoltex.features.ibsi.discretised import Columns, DiscretisedRegion
 
 TAGS = tuple(
@@ -15,14 +17,24 @@ TAGS = tuple(
 )
 
 
-def glcm_features(region: DiscretisedRegion) -> Columns:
-    found = region.backend.glcm_sums(
+def sums_of(region: DiscretisedRegion) -> Sums:
+    if region.is_streamed:
+        return counting.glcm_sums(region.batch, region.binning, region.directions)
+    return region.backend.glcm_sums(
         region.bordered, region.tops, region.directions, region.needs_each_direction
     )
-    sums = MatrixSums(*found.transpose(2, 0, 1))
+
+
+def glcm_features(region: DiscretisedRegion) -> Columns:
+    found = measures(MatrixSums(*sums_of(region).transpose(2, 0, 1)))
+    return {"glcm": region.aggregated(np.array([found[tag] for tag in TAGS]))}
+
+
+def measures(sums: MatrixSums) -> Columns:
+    """By their tags, and also `mcc`."""
     known = haralick_measures(sums)
     mean = known["sum_average"] / 2
-    features = {
+    return {
         "cm_joint_max": sums.largest,
         "cm_joint_avg": mean,
         "cm_joint_var": known["variance"],
@@ -48,5 +60,5 @@ def glcm_features(region: DiscretisedRegion) -> Columns:
         "cm_clust_prom": sums.cluster_prominence,
         "cm_info_corr1": known["imc1"],
         "cm_info_corr2": known["imc2"],
+        "mcc": known["mcc"],
     }
-    return {"glcm": region.aggregated(np.array([features[tag] for tag in TAGS]))}

@@ -2,8 +2,9 @@
 
 import numpy as np
 
+from gpuvoltex.backends.protocol import Sums
 from gpuvoltex.core.sums import ToneSums
-from gpuvoltex.features.ibsi import emphases
+from gpuvoltex.features.ibsi import counting, emphases
 from gpuvoltex.features.ibsi.discretised import Columns, DiscretisedRegion
 from gpuvoltex.features.matrices import Floats
 
@@ -13,13 +14,22 @@ _COARSEST = 1e6
 """IBSI's coarseness of a flat region."""
 
 
+def sums_of(region: DiscretisedRegion) -> tuple[Sums, Sums]:
+    if region.is_streamed:
+        return counting.neighbourhood_sums_of(
+            [counting.neighbourhood_counts(region.batch, region.binning, region.directions)]
+        )
+    return region.backend.neighbourhood_sums(region.bordered, region.levels, region.directions)
+
+
 def neighbourhood_features(region: DiscretisedRegion) -> Columns:
-    dependences, tones = region.backend.neighbourhood_sums(
-        region.bordered, region.levels, region.directions
-    )
+    return features_of(region, *sums_of(region))
+
+
+def features_of(region: DiscretisedRegion, dependences: Sums, tones: Sums) -> Columns:
     return {
-        "ngldm": emphases.emphases(dependences, region.batch.voxels),
-        "ngtdm": _ngtdm_features(ToneSums(*tones.T)),
+        "ngldm": region.pooled(emphases.emphases(dependences, region.voxels)),
+        "ngtdm": region.pooled(_ngtdm_features(ToneSums(*tones.T))),
     }
 
 

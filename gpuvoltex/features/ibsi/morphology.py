@@ -1,0 +1,124 @@
+"""The 25 features of a region's shape, and of how its values lie in it."""
+
+import math
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gpuvoltex.backends.packed import each_volume, on_host
+from gpuvoltex.core.arrays import Array, to_host
+from gpuvoltex.core.boxes import as_slices
+from gpuvoltex.core.denormals import as_float64
+from gpuvoltex.features.batch import Batch
+from gpuvoltex.features.ibsi.autocorrelation import moran_and_geary
+from gpuvoltex.features.ibsi.discretised import Columns, DiscretisedRegion
+from gpuvoltex.features.mesh import Mesh, lewiner_triangles
+
+TAGS = tuple(
+    f"morph_{name}"
+    for name in """volume vol_approx area_mesh av comp_1 comp_2 sph_dispr sphericity asphericity com
+    diam pca_maj_axis pca_min_axis pca_least_axis pca_elongation pca_flatness vol_dens_aabb
+    area_dens_aabb vol_dens_aee area_dens_aee vol_dens_conv_hull area_dens_conv_hull integ_int
+    moran_i geary_c""".split()
+)
+
+
+def morphological_masks(batch: Batch) -> Iterator[tuple[NDArray[np.bool_], Sequence[float]]]:
+    """Each region's mask as it was before resegmentation, on the host, and its spacing."""
+    masks = batch.mask if batch.morphological_mask is None else batch.morphological_mask
+    own = each_volume(batch.values if masks is None else on_host(masks))
+    for mask, spacing in zip(own, batch.spacings or (), strict=True):
+        yield np.ones(mask.shape, bool) if masks is None else mask, spacing or (1, 1, 1)
+
+
+def morphology_features(region: DiscretisedRegion) -> Columns:
+    batch, rows = region.batch, []
+    values, masks = batch.values_in(slice(None)), batch.mask_in(slice(None))
+    own = zip(each_volume(values), each_volume(values if masks is None else masks), strict=True)
+    meshes = (Mesh(*given, lewiner_triangles()) for given in morphological_masks(batch))
+    for mesh, (volume, mask) in zip(meshes, own, strict=True):
+        mask = batch.backend.xp.ones(volume.shape, bool) if masks is None else mask
+        found = (
+            of_size(mesh)
+            | of_axes(mesh, ddof=1)
+            | _of_densities(mesh)
+            | _of_values(batch, mesh, volume, mask)
+        )
+        rows.append([found[tag.removeprefix("morph_")] for tag in TAGS])
+    return {"morphology": np.array(rows).T}
+
+
+def of_size(mesh: Mesh) -> dict[str, float]:
+    volume, area = mesh.volume, mesh.area
+    compactness = 36 * math.pi * volume**2 / area**3
+    return {
+        "volume": volume,
+        "vol_approx": mesh.voxels * mesh.spacing.prod(),
+        "area_mesh": area,
+        "av": area / volume,
+        "comp_1": math.sqrt(compactness) / (6 * math.pi),
+        "comp_2": compactness,
+        "sph_dispr": compactness ** (-1 / 3),
+        "sphericity": compactness ** (1 / 3),
+        "asphericity": compactness ** (-1 / 3) - 1,
+        "diam": mesh.diameter,
+    }
+
+
+def of_axes(mesh: Mesh, ddof: int) -> dict[str, Any]:
+    major, minor, least = 4 * np.sqrt(mesh.variances(ddof))
+    return {
+        "pca_maj_axis": major,
+        "pca_min_axis": minor,
+        "pca_least_axis": least,
+        "pca_elongation": minor / major,
+        "pca_flatness": least / major,
+    }
+
+
+def _of_densities(mesh: Mesh) -> dict[str, Any]:
+    from scipy.special import elliprg
+
+    (a, b, c), (z, y, x) = 2 * np.sqrt(mesh.variances(ddof=1)), mesh.sides
+    return {
+        "vol_dens_aabb": mesh.volume / (z * y * x),
+        "area_dens_aabb": mesh.area / (2 * (z * y + y * x + x * z)),
+        "vol_dens_aee": mesh.volume / (4 / 3 * math.pi * a * b * c),
+        # Carlson's integral is what the manual's series converges to.
+        "area_dens_aee": mesh.area
+        / (4 * math.pi * elliprg((a * b) ** 2, (b * c) ** 2, (c * a) ** 2)),
+        "vol_dens_conv_hull": mesh.volume / mesh.hull.volume,
+        "area_dens_conv_hull": mesh.area / mesh.hull.area,
+    }
+
+
+def _of_values(batch: Batch, mesh: Mesh, values: Array, mask: Array) -> dict[str, Any]:
+    backend, xp = batch.backend, batch.backend.xp
+    (box,) = as_slices(backend.mask_extents(mask[None])[..., :2])  # A margin would only cost time.
+    mask, corner = mask[box], np.array([span.start for span in box])
+    inside = xp.where(mask, as_float64(xp.ascontiguousarray(values[box])), 0.0)
+    by_row = inside.sum(axis=2)
+    profiles = [
+        to_host(own)
+        for own in (by_row.sum(axis=1), by_row.sum(axis=0), inside.sum(axis=0).sum(axis=0))
+    ]
+    total, known = profiles[0].sum(), inside[mask]
+    weighted_centre = corner + [(own * np.arange(len(own))).sum() / total for own in profiles]
+    mean, deviation, is_varied = (
+        total / len(known),
+        float(known.std()),
+        bool(known.min() < known.max()),
+    )
+    moran, geary = (
+        moran_and_geary(backend, (inside - mean) * mask / deviation, mask, mesh.spacing)
+        if is_varied
+        else (np.nan, np.nan)
+    )
+    return {
+        "com": np.linalg.norm((weighted_centre - mesh.centre) * mesh.spacing),
+        "integ_int": mesh.volume * mean,
+        "moran_i": moran,
+        "geary_c": geary,
+    }

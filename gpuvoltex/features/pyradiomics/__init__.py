@@ -1,0 +1,1 @@
+"""The feature classes of pyradiomics, made of IBSI's."""
