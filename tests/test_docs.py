@@ -49,6 +49,7 @@ def files(tmp_path_factory):
             save(f"{place}/{number}.nii.gz", cube)
         rows.append(f"scans/{number}.nii.gz,{label}")
     (folder / "cohort.csv").write_text("\n".join(rows))
+    (folder / "Params.yaml").write_text("setting:\n  binWidth: 25\nfeatureClass:\n  glcm:\n")
     return folder
 
 

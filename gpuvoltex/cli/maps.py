@@ -1,5 +1,7 @@
 """gpuvoltex maps."""
 
+from collections.abc import Sequence
+from itertools import chain, islice
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -9,6 +11,8 @@ from gpuvoltex.cli.messages import say
 from gpuvoltex.cli.options import GreyScale, Reading, Running
 from gpuvoltex.core.cautions import counted
 from gpuvoltex.core.keywords import words_in
+
+_MOST_IN_A_PREVIEW = 24
 
 
 def maps(
@@ -21,10 +25,15 @@ def maps(
         typer.Option(
             "--features",
             "-f",
-            help="Haralick's measures, as contrast,entropy. Default all but mcc.",
+            help="Haralick's measures, as contrast,entropy. Default all but mcc. With none,"
+            " only the filtered images are written.",
         ),
     ] = None,
     radius: Annotated[int, typer.Option(help="Of the cube around each voxel.")] = 2,
+    filters: Annotated[
+        str | None,
+        typer.Option(help="Write and map each of these images, as original,log:2,wavelet:coif1."),
+    ] = None,
     output: Annotated[
         Path | None,
         typer.Option(
@@ -49,10 +58,20 @@ def maps(
     from gpuvoltex.cli import volume_files
     from gpuvoltex.core.checks import choices
     from gpuvoltex.core.windows import SLIDING
+    from gpuvoltex.filters.spelling import filters_in, names_of, prefix_of
     from gpuvoltex.io.writing import written_suffix
     from gpuvoltex.regions.scans import Scan
 
-    names = choices("--features", words_in(features) if features else SLIDING, gv.HARALICK)
+    measures: Sequence[str] = ()
+    if features != "none":
+        measures = choices("--features", words_in(features) if features else SLIDING, gv.HARALICK)
+    chosen = filters_in(filters or "original")
+    images = list(chain(*names_of(chosen)))
+    filtered = [own for own in chosen if not isinstance(own, gv.filters.Original)]
+    names = list(chain(*names_of(filtered)))
+    names += [prefix_of(image) + measure for image in images for measure in measures]
+    if not names:
+        raise ValueError("--features none leaves nothing to write without --filters")
     place = output or Path(f"{volume_files.stem_of(scan)}_maps")
     if suffix := written_suffix(place):
         if kind:
@@ -77,8 +96,15 @@ def maps(
         "max_memory": running.max_memory,
         "progress": not running.quiet,
     }
-    found = gv.texture_maps(volume.array, names, radius=radius, mask=region, **settings)
+    found: dict[str, Any] = {}
+    if filtered:
+        found |= gv.apply_filter(
+            volume, filtered, backend=running.backend, max_memory=running.max_memory
+        )
+    if measures:
+        found |= gv.texture_maps(volume, measures, radius=radius, filters=chosen, **settings)
     volume_files.write_all(paths, list(found.values()), volume)
-    gv.preview(gv.Volume(volume.array, region, volume.spacing), found, picture)
+    shown = dict(islice(found.items(), _MOST_IN_A_PREVIEW))
+    gv.preview(gv.Volume(volume.array, region, volume.spacing), shown, picture)
     if not running.quiet:
         say(f"{picture.parent}: {counted(len(paths), 'map')}, and {picture.name}")

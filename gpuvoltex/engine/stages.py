@@ -129,7 +129,7 @@ def _tolerantly(
     try:
         return described(on_grey_scale(Batch.checked(stack, stack.value_stats()), images), families)
     except SampleError as error:
-        cause = error.cause
+        cause = error.cause.replace("; ", ": ")  # A semicolon parts a row's reasons.
     if len(stack) == 1:
         return Outcome(
             np.full((1, len(Stage(families).columns(stack.shape[0]))), np.nan), [(0, cause)]

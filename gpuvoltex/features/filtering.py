@@ -1,5 +1,6 @@
 """`apply_filter`."""
 
+from collections.abc import Sequence
 from itertools import chain
 from typing import Any
 
@@ -14,6 +15,7 @@ from gpuvoltex.core.paging import voxelwise
 from gpuvoltex.core.volume import Volume
 from gpuvoltex.features.operands import Operands
 from gpuvoltex.filters.applying import images_of, source_of
+from gpuvoltex.filters.base import Filter
 from gpuvoltex.filters.source import Frame
 from gpuvoltex.filters.spelling import filters_in, names_of
 from gpuvoltex.regions.spacing import slice_axis, voxel_size
@@ -55,13 +57,24 @@ def apply_filter(
     if isinstance(volume, Volume):
         volume, spacing = volume.array, voxel_size(volume) if spacing is None else spacing
     operands = Operands(volume, None, backend, "volume", max_memory=max_memory)
+    chosen = filters_for(operands.shape, filter)
+    names, images = chain(*names_of(chosen)), filtered_images(operands, chosen, spacing)
+    return {name: image.reshape(operands.shape) for name, image in zip(names, images, strict=True)}
+
+
+def filters_for(shape: Sequence[int], given: Any) -> list[Filter]:
+    """A 2-D image is filtered in two dimensions."""
+    return [own._in_slices() if len(shape) == 2 else own for own in filters_in(given)]
+
+
+def filtered_images(operands: Operands, chosen: Sequence[Filter], spacing: Any) -> list[Array]:
+    """In the order of their names, and each in the shape of the operands' values."""
     is_flat, spacing = len(operands.shape) == 2, 1 if spacing is None else spacing
     spacing = (spacing[0], *spacing) if is_flat and np.shape(spacing) == (2,) else spacing
     sizes = tuple(
         real_number("spacing", size) for size in per_axis("spacing", spacing, "voxel size")
     )
     frame = Frame(sizes, slice_axis(operands.values.shape[1:], sizes))
-    chosen = [own._in_slices() if is_flat else own for own in filters_in(filter)]
 
     def run() -> list[Array]:
         count, backend = len(operands.values), operands.backend
@@ -90,11 +103,7 @@ def apply_filter(
             else found
         )
 
-    found = operands.run(run)
-    return {
-        name: image.reshape(operands.shape)
-        for name, image in zip(chain(*names_of(chosen)), found, strict=True)
-    }
+    return operands.run(run)
 
 
 def _with_holes(images: Array, values: Array) -> Array:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -15,11 +16,17 @@ from gpuvoltex.core.memory import stays_on_disk
 from gpuvoltex.core.paging import spool_several
 from gpuvoltex.core.progress import tracked
 from gpuvoltex.core.slabs import grown, relative, split
+from gpuvoltex.core.volume import Volume
 from gpuvoltex.core.windows import SLIDING
+from gpuvoltex.features.filtering import filtered_images, filters_for
 from gpuvoltex.features.haralick import measures_of
 from gpuvoltex.features.matrices import aggregate_directions
 from gpuvoltex.features.operands import Operands, Piece
 from gpuvoltex.features.quantizer import Quantizer
+from gpuvoltex.filters.base import Original
+from gpuvoltex.filters.spelling import names_of, prefix_of
+from gpuvoltex.regions.scans import Scan
+from gpuvoltex.regions.spacing import voxel_size
 from gpuvoltex.regions.stack import Stack
 
 _EFFORT = 128
@@ -29,7 +36,7 @@ _SLAB_SHARE = 8
 
 @shared_parameters
 def texture_maps(
-    volume: Array,
+    volume: Array | Volume,
     features: str | Sequence[str] = SLIDING,
     *,
     radius: int = 2,
@@ -38,6 +45,8 @@ def texture_maps(
     value_range: tuple[float, float] | None = None,
     percentiles: tuple[float, float] | None = None,
     bin_width: float | None = None,
+    filters: Any = None,
+    spacing: Any = None,
     backend: str = "auto",
     max_memory: int | str | None = None,
     progress: bool = False,
@@ -49,7 +58,7 @@ def texture_maps(
 
     Parameters
     ----------
-    volume : array of shape (..., z, y, x) or (y, x)
+    volume : array of shape (..., z, y, x) or (y, x), or Volume
         On the host or on a CUDA device. Leading axes are a batch.
     features : names from `gpuvoltex.HARALICK`, default all but "mcc"
         "mcc" needs a matrix for each window, and takes far longer than all the others.
@@ -57,8 +66,14 @@ def texture_maps(
         The cube's side is ``2 * radius + 1``. It may be up to 15.
     {levels}
     mask : array of the shape of `volume`, or of one of its volumes, optional
-        Its non-zero voxels, less any NaN, are the region.
-    {value_range percentiles bin_width backend}
+        Its non-zero voxels, less any NaN, are the region. The default is a `Volume`'s own.
+    {value_range percentiles bin_width}
+    filters : sequence of `gpuvoltex.filters` or of their text, optional
+        Map each of these images, whose name then begins the maps' names. The original is one only
+        if it is listed, and `value_range` applies to it alone.
+    spacing : float or (z, y, x), optional
+        The voxel size in millimetres, for the filters. The default is a `Volume`'s own, or else 1.
+    {backend}
     max_memory : int or str such as "4GB", default half of what the process may use
         Maps of one volume that take over a quarter of this are read-only maps of scratch files.
     progress : bool, default False
@@ -79,7 +94,36 @@ def texture_maps(
     names = choices("features", features, HARALICK)
     radius = whole_number("radius", radius, most=MAX_WINDOW_RADIUS)
     quantizer = Quantizer(levels, bin_width, value_range, percentiles)
+    if isinstance(volume, Volume):
+        mask = Scan.checked(volume, "the volume").labels if mask is None else mask
+        volume, spacing = volume.array, voxel_size(volume) if spacing is None else spacing
     operands = Operands(volume, mask, backend, "volume", max_memory=max_memory)
+    chosen = filters_for(operands.shape, "original" if filters is None else filters)
+    count, *shape = operands.values.shape
+    total = len(names) * sum(map(len, names_of(chosen)))
+    spools = (
+        count == 1 and not on_device(operands.values) and stays_on_disk(shape, total, max_memory)
+    )
+    found: dict[str, Array] = {}
+    for own, images in zip(chosen, names_of(chosen), strict=True):
+        is_original = isinstance(own, Original)
+        values = [operands.values] if is_original else filtered_images(operands, [own], spacing)
+        for image, one in zip(images, values, strict=True):
+            binning = quantizer if is_original else quantizer.for_filtered_images()
+            maps = _maps_of(operands.holding(one), binning, names, radius, spools, progress)
+            found |= {prefix_of(image) + name: one for name, one in zip(names, maps, strict=True)}
+    quantizer.warn()
+    return {name: one.reshape(operands.shape) for name, one in found.items()}
+
+
+def _maps_of(
+    operands: Operands,
+    quantizer: Quantizer,
+    names: Sequence[str],
+    radius: int,
+    spools: bool,
+    progress: bool,
+) -> list[Array]:
     if operands.values.shape[1] == 1:  # The directions are the same, and rows can then make slabs.
         operands.swap_leading_sides()
 
@@ -97,23 +141,16 @@ def texture_maps(
         shown = progress and len(operands.values) == 1 and len(slabs) > backend.n_workers()
         return tracked(backend.map(mapped, slabs), len(slabs), "Mapping", shown)
 
-    count, *shape = operands.values.shape
+    shape = operands.values.shape[1:]
 
     def on_disk() -> list[Array]:
         pieces = run(operands.stack(slice(0, 1)))
         tiles = ((z.start, 0, [to_host(one[0]) for one in some]) for z, some in pieces)
         return spool_several(shape, tiles)
 
-    if (
-        count == 1
-        and not on_device(operands.values)
-        and stays_on_disk(shape, len(names), max_memory)
-    ):
-        maps = operands.run(on_disk)
-    else:
-        maps = operands.apply(run, [(tuple(shape), np.float32)] * len(names), _EFFORT)
-    quantizer.warn()
-    return {name: found.reshape(operands.shape) for name, found in zip(names, maps, strict=True)}
+    if spools:
+        return operands.run(on_disk)
+    return operands.apply(run, [(shape, np.float32)] * len(names), _EFFORT)
 
 
 def _measured(

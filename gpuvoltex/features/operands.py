@@ -1,5 +1,6 @@
 """The arguments of an array function as stacks on a backend, and its results put back together."""
 
+import copy
 import math
 import os
 from collections.abc import Callable, Iterable, Sequence
@@ -66,6 +67,12 @@ class Operands:
             labels = voxelwise(lambda part: part != 0, labels) if labels.ndim == 3 else labels != 0
         region = labels.reshape(-1, *sides)
         return namespace(region).broadcast_to(region, self.values.shape)
+
+    def holding(self, values: Array) -> "Operands":
+        """The same regions, in other values of the same shape."""
+        other = copy.copy(self)
+        other.values = values
+        return other
 
     def swap_leading_sides(self) -> None:
         self.values = self.values.swapaxes(1, 2)

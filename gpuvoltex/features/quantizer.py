@@ -1,5 +1,6 @@
 """The levels of one call of an array function."""
 
+import copy
 import warnings
 
 import numpy as np
@@ -27,6 +28,13 @@ class Quantizer:
         self._scale = GreyScale.checked(value_range, percentiles, clips_strays=bin_width is None)
         start = self._scale.value_range[0] if self._scale.value_range else None
         self._binning, self._cautions = Binning.checked(levels, bin_width, start), Cautions()
+
+    def for_filtered_images(self) -> "Quantizer":
+        """It adds its cautions to these."""
+        other = copy.copy(self)
+        other._scale = self._scale.for_filtered_images()
+        other._binning = self._binning.for_filtered_images()
+        return other
 
     def binned(self, stack: Stack) -> tuple[Batch, Bins]:
         batch = self._scale.applied(Batch.checked(stack, stack.value_stats()))

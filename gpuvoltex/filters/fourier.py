@@ -13,6 +13,7 @@ from gpuvoltex.core.arrays import Array
 from gpuvoltex.core.boxes import as_slices, whole_boxes
 from gpuvoltex.core.checks import real_number, whole_number
 from gpuvoltex.core.constants import PERIODIC
+from gpuvoltex.core.slabs import split
 from gpuvoltex.filters.base import Filter, in_a_name
 from gpuvoltex.filters.separable import LoG
 from gpuvoltex.filters.source import Frame, Source
@@ -110,11 +111,22 @@ def _magnitudes(
     """Summed over the kernels, where they lie wholly within the volume."""
     from scipy.fft import next_fast_len
 
-    fft, sides = backend.fft, [next_fast_len(padded.shape[axis]) for axis in axes]
-    spectrum = fft.fftn(padded, sides, axes)
-    valid = tuple(map(slice, np.subtract(kernels[0].shape, 1).tolist(), padded.shape))
-    spectra = (fft.fftn(backend.xp.asarray(kernel), sides, axes) for kernel in kernels)
-    return sum(abs(fft.ifftn(spectrum * own, None, axes)[valid]) for own in spectra)
+    xp, fft, sides = backend.xp, backend.fft, [next_fast_len(padded.shape[a]) for a in axes[::-1]]
+    order = [*{0, 1, 2} - set(axes), *axes[::-1]]
+    slices, (_, rows, columns) = (
+        padded.transpose(order),
+        np.subtract(kernels[0].transpose(order).shape, 1).tolist(),
+    )
+    _, height, width = slices.shape
+    spectra = [fft.fftn(xp.asarray(kernel.transpose(order)), sides, (1, 2)) for kernel in kernels]
+    sums = xp.zeros((len(slices), height - rows, width - columns), np.float32)
+    # A few slices at a time stay in a CPU's cache.
+    for some in split(slice(0, len(slices)), backend.batch_voxels // 16 // math.prod(sides)):
+        spectrum = fft.fftn(slices[some], sides, (1, 2))
+        for own in spectra:
+            kept_rows = fft.ifft(spectrum * own, None, 1)[:, rows:height]
+            sums[some] += abs(fft.ifft(kept_rows)[..., columns:width])
+    return sums.transpose(np.argsort(order).tolist())
 
 
 @dataclass(frozen=True, repr=False)

@@ -305,14 +305,44 @@ def _pooled(
     own: Laws | Wavelet, source: Source, cascades: Sequence[Cascade], axes: Sequence[int]
 ) -> Volumes:
     """The response to a kernel or, if the filter is rotation invariant, to all its rotations."""
-    kernels = sorted(set(_rotations(cascades))) if own.rotation_invariant else [tuple(cascades)]
-    responses, xp = source.separably(kernels, axes, own._boundary), source.backend.xp
-    pooled, pool = next(responses), xp.maximum if own.pooling == "max" else xp.add
-    for response in responses:
-        pool(flat(pooled), flat(response), out=flat(pooled))
-    if own.pooling == "mean" and len(kernels) > 1:  # Those that coincide do so equally often.
+    if not own.rotation_invariant:
+        return next(source.separably([cascades], axes, own._boundary))
+    kernels, xp, is_mean = set(_rotations(cascades)), source.backend.xp, own.pooling == "mean"
+    # Two shortcuts. If a kernel's negative is among them, its magnitude stands for both. And a
+    # mean over every way to reverse three single kernels is the response to their even parts.
+    are_paired = not is_mean and all(_negated(kernel) & kernels for kernel in kernels)
+    if are_paired:
+        kernels = {
+            tuple(max(cascade, _negative(cascade)) for cascade in kernel) for kernel in kernels
+        }
+    elif is_mean and len(set(cascades)) < len(cascades) == 3 and len(cascades[0]) == 1:
+        kernels = set(
+            permutations(
+                [(tuple((np.add(taps, taps[::-1]) / 2).tolist()),) for (taps,) in cascades]
+            )
+        )
+    pooled = None
+    for response in source.separably(sorted(kernels), axes, own._boundary):
+        voxels = xp.abs(flat(response), out=flat(response)) if are_paired else flat(response)
+        if pooled is not None:
+            (xp.add if is_mean else xp.maximum)(flat(pooled), voxels, out=voxels)
+        pooled = response
+    if is_mean:  # Those that coincide do so equally often.
         flat(pooled)[...] /= len(kernels)
     return pooled
+
+
+def _negative(cascade: Cascade) -> Cascade:
+    return (tuple(-weight for weight in cascade[0]), *cascade[1:])
+
+
+def _negated(kernel: Sequence[Cascade]) -> set[tuple[Cascade, ...]]:
+    """The ways to write its negative."""
+    ways = (signs for signs in product((False, True), repeat=len(kernel)) if sum(signs) % 2)
+    return {
+        tuple(_negative(own) if flips else own for own, flips in zip(kernel, way, strict=True))
+        for way in ways
+    }
 
 
 def _rotations(cascades: Sequence[Cascade]) -> Iterator[tuple[Cascade, ...]]:

@@ -84,7 +84,8 @@ class Source:
         for axis, (start, stop) in enumerate(
             (self.boxes + np.outer(margin, [-1, 1])).transpose(1, 2, 0)
         ):
-            source = source._slid(axis, start, stop, (1.0,), boundary)
+            if start.any() or (stop != layout_of(source.values).shapes[:, axis]).any():
+                source = source._slid(axis, start, stop, (1.0,), boundary)
         return source.values
 
     def _slid(

@@ -52,3 +52,12 @@ def names_of(chosen: Sequence[Filter]) -> list[list[str]]:
     """Each one's names. A name that comes again, as with another boundary, gets its count."""
     names = iter(numbered([name for own in chosen for name in own.names]))
     return [[next(names) for _ in own.names] for own in chosen]
+
+
+def prefix_of(image: str) -> str:
+    """What the names of an image's maps begin with."""
+    return "" if image == "original" else f"{image}_"
+
+
+def names_a_filtered_image(text: str) -> bool:
+    return text.partition("_")[0] in _KINDS and "_" in text

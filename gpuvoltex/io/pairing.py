@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from gpuvoltex.core.constants import HARALICK
+from gpuvoltex.filters.spelling import names_a_filtered_image
 from gpuvoltex.io.formats import stem_of
 
 _MASK_WORDS = set(
@@ -16,7 +17,6 @@ _MASK_WORDS = set(
 _IMAGE_WORDS = set(
     "image images imagestr imagests img imaging scan scans volume volumes vol 0000".split()
 )
-_OUR_ENDINGS = tuple(f"_{name}" for name in ("classes", *HARALICK))
 
 Words = tuple[str, ...]
 
@@ -111,11 +111,18 @@ def _folders_of_structures(
 def _is_our_result(path: Path) -> bool:
     """A volume of classes is named for its scan, and maps lie beside their preview."""
     stem = stem_of(path)
+    if _names_a_map(stem) and (path.parent / "preview.png").exists():
+        return True
     if stem in HARALICK:
-        return (path.parent / "preview.png").exists() or path.parent.name.endswith("maps")
-    endings = [ending for ending in _OUR_ENDINGS if stem.endswith(ending)]
-    previews = (path.with_name(f"{stem.removesuffix(ending)}.png") for ending in endings)
-    return endings == ["_classes"] or any(preview.exists() for preview in previews)
+        return path.parent.name.endswith("maps")
+    cuts = (n for n, letter in enumerate(stem) if letter == "_" and _names_a_map(stem[n + 1 :]))
+    return stem.endswith("_classes") or any(
+        path.with_name(f"{stem[:n]}.png").exists() for n in cuts
+    )
+
+
+def _names_a_map(text: str) -> bool:
+    return text in HARALICK or names_a_filtered_image(text)
 
 
 def _masks_of(scans: dict[Path, _Name], masks: dict[Path, _Name]) -> dict[Path, list[Path]]:

@@ -67,6 +67,26 @@ def test_maps(run, tmp_path):
     assert_array_equal(stored("roi.nii.gz"), labels)
 
 
+def test_maps_of_filtered_images(run, tmp_path):
+    volume = smooth((8, 10, 12))
+    save("scan.nii.gz", volume)
+    call = "maps", "scan.nii.gz", "--filters", "original,log:1"
+    assert run(*call, "-f", "contrast", "-o", "out").status == 0
+    written = {path.name.removesuffix(".nii.gz") for path in (tmp_path / "out").iterdir()}
+    assert written == {"contrast", "log_1mm", "log_1mm_contrast", "preview.png"}
+    image = gv.apply_filter(volume, "log:1", spacing=(2, 0.5, 0.5))["log_1mm"]
+    np.testing.assert_allclose(stored("out/log_1mm.nii.gz"), image, atol=1e-4)
+    expected = gv.texture_maps(stored("out/log_1mm.nii.gz"), "contrast")["contrast"]
+    np.testing.assert_allclose(stored("out/log_1mm_contrast.nii.gz"), expected, rtol=1e-5)
+
+    assert run(*call, "-f", "none", "-o", "only.nii.gz").status == 0
+    assert_array_equal(stored("only.nii.gz"), stored("out/log_1mm.nii.gz"))
+    (tmp_path / "only.nii.gz").unlink()
+    assert run(*call, "-f", "energy", "-o", "named.nii.gz").status == 0
+    assert len(pandas.read_csv(io.StringIO(run("extract", ".", "-d", "glcm").out))) == 1
+    assert "nothing to write" in run("maps", "scan.nii.gz", "-f", "none").err
+
+
 def test_train_on_paint_and_predict_a_class_volume(run):
     volume, truth, paint = three_textures()
     save("scan.nii.gz", volume)

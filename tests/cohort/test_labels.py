@@ -121,6 +121,6 @@ def test_scans_of_small_labels_do_not_pile_up(threads):
         for _ in range(30):
             scan = Scan.checked(gv.Volume(labels + 1, labels), "scan")
             alive.append(weakref.ref(scan.values))
-            yield from regions_by_label(scan, plan.margin(scan))
+            yield from regions_by_label(scan, plan.reach.margin(scan))
 
     assert max(sum(ref() is not None for ref in alive) for _ in describe([plan], regions())) < 10

@@ -190,14 +190,14 @@ def test_directions_within_slices_see_no_other_slice(backend):
 
 
 def test_distances_and_runs_within_a_slice(backend):
-    in_slices = IbsiFeatures(("gldzm", "glrlm"), ("dir",), Binning(2), directions_in([0]))
+    in_slices = IbsiFeatures(("gldzm", "glrlm"), ("dir",), Binning(2), "2.5D")
     square = np.zeros((2, 5, 5))
     square[:, 2, 2] = 1
     found = dict(
         zip(in_slices.columns(1), _rows([in_slices], square, backend=backend), strict=True)
     )
-    assert found["dzm_lde_3D"] == (1 + 3**2) / 2
-    assert found["rlm_lre_3D_dir0"] == pytest.approx((4 * 25 + 2 * 4 + 1) / 7)
+    assert found["dzm_lde_2_5D"] == (1 + 3**2) / 2
+    assert found["rlm_lre_2_5D_dir0"] == pytest.approx((4 * 25 + 2 * 4 + 1) / 7)
 
 
 def test_processors_without_avx512_give_the_same_bits():

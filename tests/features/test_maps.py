@@ -117,3 +117,17 @@ def test_a_map_stays_on_the_device(cupy):
 def test_refusals(settings, message):
     with pytest.raises(ValueError, match=message):
         gv.texture_maps(np.ones((3, 3, 3)), **settings)
+
+
+@pytest.mark.parametrize("shape", [(6, 7, 8), (7, 8)])
+def test_maps_of_filtered_images_are_those_of_apply_filter(shape, backend):
+    values = np.random.default_rng(0).normal(size=shape) * 100
+    volume = gv.Volume(values, values > -100, (2, 1, 1))
+    filters, settings = "original,wavelet:haar", {"radius": 1, "backend": backend}
+    found = gv.texture_maps(volume, "contrast", filters=filters, value_range=(0, 90), **settings)
+    images = gv.apply_filter(volume, "wavelet:haar", backend=backend)
+    assert list(found) == ["contrast", *(f"{name}_contrast" for name in images)]
+    assert np.array_equal(np.isnan(found["contrast"]), ~volume.mask)
+    for name, image in images.items():
+        expected = gv.texture_maps(image, "contrast", mask=volume.mask, **settings)["contrast"]
+        np.testing.assert_array_equal(found[f"{name}_contrast"], expected)

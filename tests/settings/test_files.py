@@ -85,7 +85,6 @@ def test_a_file_as_a_person_types_it(encoding):
         ("descriptor: glcm\nlevels: &a [*a]", "where a plain value belongs"),
         ("descriptor: !!python/name:builtins.print", "could not determine a constructor"),
         ("format_version: 3\ndescriptor: glcm", "upgrade"),
-        ("imageType:\n  Original: {}", "pyradiomics"),
         ("", "must begin with"),
         ("#" * 2**21, "limit of 1 MiB"),
     ],

@@ -12,8 +12,10 @@ from gpuvoltex.backends.protocol import Backend
 from gpuvoltex.core.arrays import Array, to_host
 from gpuvoltex.core.slabs import split
 
-_SMALL_BOX = 2**17
+_SMALL_BOX = 2**13
 """Up to so many voxels float64 costs little. Beyond, float32 errs by about a millionth."""
+_SHARE_OF_A_BATCH = 32
+"""So much of the spectrum at a time stays in a CPU's cache."""
 
 
 def moran_and_geary(
@@ -25,24 +27,19 @@ def moran_and_geary(
     xp, fft, dtype = backend.xp, backend.fft, np.float64 if mask.size <= _SMALL_BOX else np.float32
     halves = [next_fast_len(side, True) for side in mask.shape]  # Twice that, and nothing wraps.
     weights = _spectrum_of_weights(backend, halves, spacing, dtype)
-    weights[..., 1:-1] *= 2  # For the half of the spectrum that a real transform leaves out.
-    weights = weights.repeat(2, axis=2)  # For real and imaginary parts.
-    z, y = (xp.asarray(half - abs(half - np.arange(2 * half))) for half in halves[:2])
+    weights[1:-1] *= 2  # For the half of the spectrum that a real transform leaves out.
     scores = scores.astype(dtype)
-    partly = [
-        fft.fft(fft.rfft(field, 2 * halves[2]), 2 * halves[1], 1)
-        for field in (mask.astype(dtype), scores, scores**2)
-    ]
-    sums: Any = 0
-    for rows in split(slice(0, len(y)), backend.batch_voxels // 16 // (len(z) * halves[2])):
-        ones, firsts, squares = (
-            xp.ascontiguousarray(fft.fft(own[:, rows], len(z), 0)).view(dtype) for own in partly
-        )
-        weight = weights[:, y[rows]][z]
-        nearness, pulled = ones * weight, firsts * weight
-        pairs = (nearness, ones), (pulled, firsts), (nearness, squares)
-        sums += xp.stack([xp.einsum("zyx,zyx->zy", *pair).sum(dtype=float) for pair in pairs])
-    total, products, square_sums = to_host(sums)
+    fields = xp.stack([mask.astype(dtype), scores, scores**2])
+    along_x, sums = fft.rfft(fields, 2 * halves[2]).transpose(3, 0, 1, 2), []
+    plane = 4 * halves[0] * halves[1]
+    for some in split(slice(0, len(along_x)), backend.batch_voxels // _SHARE_OF_A_BATCH // plane):
+        spectra = fft.fft(fft.fft(along_x[some], 2 * halves[1], 3), 2 * halves[0], 2)
+        parts = xp.ascontiguousarray(spectra).view(dtype)  # Real and imaginary, side by side.
+        parts[:, 2] *= parts[:, 0]
+        parts[:, :2] *= parts[:, :2]
+        parts *= _mirrored(xp, _mirrored(xp, weights[some], 2).repeat(2, axis=2), 1)[:, None]
+        sums.append(parts.sum(axis=(2, 3)))
+    total, products, square_sums = to_host(xp.concatenate(sums)).sum(axis=0, dtype=float)
     voxels = int(mask.sum())
     return products / total, (voxels - 1) / voxels * (square_sums - products) / total
 
@@ -50,17 +47,19 @@ def moran_and_geary(
 def _spectrum_of_weights(
     backend: Backend, halves: Sequence[int], spacing: Sequence[float], dtype: Any
 ) -> Array:
-    """It is real and even, so one octant tells all."""
+    """It is real and even, so one octant tells all. Its axes are x, z and y."""
     xp = backend.xp
     z, y, x = (
         xp.asarray((np.arange(half + 1) * size / min(spacing)) ** 2, dtype)
         for half, size in zip(halves, spacing, strict=True)
     )
-    squares = z[:, None, None] + y[:, None] + x
+    squares = x[:, None, None] + z[:, None] + y
     squares[0, 0, 0] = np.inf
     octant = 1 / xp.sqrt(squares)
-    for _ in range(3):
-        octant = backend.fft.rfft(
-            xp.concatenate([octant, octant[..., -2:0:-1]], axis=2)
-        ).real.transpose(2, 0, 1)
+    for axis in range(3):
+        octant = backend.fft.rfft(_mirrored(xp, octant, axis), None, axis).real
     return xp.ascontiguousarray(octant)
+
+
+def _mirrored(xp: Any, half: Array, axis: int) -> Array:
+    return xp.concatenate([half, half[(slice(None),) * axis + (slice(-2, 0, -1),)]], axis)

@@ -79,19 +79,26 @@ def of_axes(mesh: Mesh, ddof: int) -> dict[str, Any]:
 
 
 def _of_densities(mesh: Mesh) -> dict[str, Any]:
-    from scipy.special import elliprg
-
     (a, b, c), (z, y, x) = 2 * np.sqrt(mesh.variances(ddof=1)), mesh.sides
     return {
         "vol_dens_aabb": mesh.volume / (z * y * x),
         "area_dens_aabb": mesh.area / (2 * (z * y + y * x + x * z)),
         "vol_dens_aee": mesh.volume / (4 / 3 * math.pi * a * b * c),
-        # Carlson's integral is what the manual's series converges to.
-        "area_dens_aee": mesh.area
-        / (4 * math.pi * elliprg((a * b) ** 2, (b * c) ** 2, (c * a) ** 2)),
+        "area_dens_aee": mesh.area / _ellipsoid_area(a, b, c),
         "vol_dens_conv_hull": mesh.volume / mesh.hull.volume,
         "area_dens_conv_hull": mesh.area / mesh.hull.area,
     }
+
+
+def _ellipsoid_area(a: Any, b: Any, c: Any) -> Any:
+    """By the manual's series in Legendre polynomials, which the consensus values follow."""
+    alpha_squared, beta_squared = 1 - (b / a) ** 2, 1 - (c / a) ** 2
+    total, term, before = 0.0, 1.0, 0.0
+    for n in range(21):
+        total += term / (1 - 4 * n * n)
+        rising = (2 * n + 1) * (alpha_squared + beta_squared) / 2 * term
+        term, before = (rising - n * alpha_squared * beta_squared * before) / (n + 1), term
+    return 4 * math.pi * a * b * total
 
 
 def _of_values(batch: Batch, mesh: Mesh, values: Array, mask: Array) -> dict[str, Any]:
