@@ -5,11 +5,10 @@ python -m benchmarks.full_radiomics [--only TEXT] [--threads 1]
 
 import argparse
 import logging
-import statistics
-import time
+import timeit
 import warnings
 from collections.abc import Callable, Iterator
-from functools import partial
+from functools import cache, partial
 from importlib.util import find_spec
 from itertools import product
 from pathlib import Path
@@ -49,29 +48,25 @@ def full_descriptor(backend: str = "numpy") -> Any:
     )
 
 
+@cache
+def _first_edges(image: Path, mask: Path) -> list[float]:
+    """Where our bins start in each image. pictologics must be told."""
+    row = gv.extract(gv.read(image, mask), full_descriptor())
+    return (row.filter(regex="stat_min$").iloc[0] // 25 * 25).tolist()
+
+
 def _pictologics_pipeline(image: Path, mask: Path) -> Any:
     from pictologics import RadiomicsPipeline
 
-    filters = [{"type": "log", "sigma_mm": sigma} for sigma in (1, 2, 3)]
+    filters: list[dict[str, Any]] = [{"type": "log", "sigma_mm": sigma} for sigma in (1, 2, 3)]
     filters += [{"type": "wavelet", "wavelet": "coif1", "decomposition": band} for band in _BANDS]
     pipeline, names = RadiomicsPipeline(), [str(n) for n in range(len(filters) + 1)]
-    for name, own in zip(names, [None, *filters], strict=True):
+    for name, own, edge in zip(names, [None, *filters], _first_edges(image, mask), strict=True):
         families = ["intensity", "histogram", "ivh", "texture", *["morphology"] * (own is None)]
         steps = [
             ("resample", {"new_spacing": (1, 1, 1), "interpolation": "cubic"}),
             *([("filter", {**own, "boundary": "mirror"})] if own else []),
-            (
-                "discretise",
-                {
-                    "method": "FBS",
-                    "bin_width": 25,
-                    "min_val": -1100
-                    if own is None
-                    else -3500
-                    if own.get("decomposition") == "LLL"
-                    else -800,
-                },
-            ),
+            ("discretise", {"method": "FBS", "bin_width": 25, "min_val": edge}),
             ("extract_features", {"families": families, "include_spatial_intensity": own is None}),
         ]
         pipeline.add_config(name, [{"step": step, "params": params} for step, params in steps])
@@ -181,15 +176,14 @@ def _families(side: int) -> Iterator[Job]:
         )
 
 
-def _seconds(call: Call) -> float:
-    """The median of warm calls, for about three seconds."""
-    call()
-    found: list[float] = []
-    while len(found) < 3 or (sum(found) < 3 and len(found) < 25):
-        started = time.perf_counter()
+def _seconds(calls: list[Call]) -> list[float]:
+    """The medians of warm calls, which take turns so that they share any noise."""
+    for call in calls:
         call()
-        found.append(time.perf_counter() - started)
-    return statistics.median(found)
+    rounds: list[list[float]] = []
+    while len(rounds) < 5 or (np.sum(rounds) < 6 and len(rounds) < 25):
+        rounds.append([timeit.timeit(call, number=1) for call in calls])
+    return np.median(rounds, axis=0).tolist()
 
 
 def main() -> None:
@@ -209,20 +203,10 @@ def main() -> None:
     ):
         peers = {name: call for name, call in job.peers.items() if find_spec(name)}
         if given.only in job.name and peers:
-            ours, (theirs, peer) = (
-                _seconds(job.ours),
-                min((_seconds(c), n) for n, c in peers.items()),
-            )
-            rows.append(
-                [
-                    job.name,
-                    duration(ours),
-                    peer,
-                    duration(theirs),
-                    times(theirs / ours),
-                    times(job.target),
-                ]
-            )
+            ours, *others = _seconds([job.ours, *peers.values()])
+            theirs, peer = min(zip(others, peers, strict=True))
+            leads = times(theirs / ours), times(job.target)
+            rows.append([job.name, duration(ours), peer, duration(theirs), *leads])
     print(table(["job", "ours", "fastest peer", "its time", "lead", "target"], rows))
 
 

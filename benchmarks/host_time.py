@@ -20,13 +20,14 @@ import numpy as np
 from numpy.testing import assert_allclose
 
 import gpuvoltex as gv
+from benchmarks.full_radiomics import full_descriptor
 from benchmarks.inputs import Input, ellipsoid, unequal_sides
 from benchmarks.radiomics_jobs import cells_in
 from benchmarks.report import table
 
 Job = Callable[[str], Any]
 _TARGETS = {gv.GLCM3D: 10, gv.IGLCM3D: 30, gv.FusedTexture: 100, gv.IBSITexture: 20}
-_LABELS_TARGET = 15
+_LABELS_TARGET, _FULL_TARGET = 15, 30
 _DEAR = "count_pairs smooth sobel match_blocks filter_groups subtract_noise matrix_sums".split()
 """These would take hours to simulate, and the host takes no decision on their results."""
 
@@ -48,6 +49,9 @@ def _jobs(side: int, most_regions: int) -> list[tuple[str, Job, int]]:
     for kind, target in _TARGETS.items():
         name = f"`{kind.__name__}`, {len(volumes)} regions"
         jobs.append((name, partial(_transformed, kind, volumes), target))
+    small = gv.Volume(scans[0, ::2, ::2, ::2], masks[0][::2, ::2, ::2], (1.5, 1, 1))
+    name = f"full radiomics, one region in {side // 2}³"
+    jobs.append((name, lambda backend: full_descriptor(backend).transform([small]), _FULL_TARGET))
     scan = Input(shape=(4 * side,) * 3).load()[0][0]
     labels = cells_in(scan.shape)
     name = f"`GLCM3D`, {labels.max():,} labels of one scan"

@@ -2,8 +2,10 @@
 
 import json
 import re
+import subprocess
 import sys
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 
@@ -67,3 +69,13 @@ def test_the_gpu_check_reports_failures_and_keeps_to_8_minutes():
     )
     assert (verdict.split(" in ")[0], output) == ("FAILED (status 1)", ".\n")
     assert "out of time" in gpu_check.run(gpu_check.Step("", [*python, "while 1: pass"], 1))[0]
+
+
+@pytest.mark.parametrize(
+    ("module", "arguments", "shown"),
+    [("full_radiomics", ["--only", "mean:5"], "`mean:5`, 128³")],
+)
+def test_a_benchmark_prints_its_row(module, arguments, shown):
+    command = [sys.executable, "-m", f"benchmarks.{module}", *arguments]
+    root = Path(__file__).parents[1]
+    assert shown in subprocess.check_output(command, cwd=root, encoding="utf-8")

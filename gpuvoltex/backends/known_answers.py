@@ -202,7 +202,7 @@ def _zones(backend: Backend) -> Results:
         backend.bordered(levels, OUTSIDE),
         backend.bordered(backend.asarray(inside), 0),
     )
-    return {"sums": backend.zone_sums(quantized, 8, DIRECTIONS, mask)}
+    return {"sums": backend.zone_sums(quantized, 8, DIRECTIONS, backend.depths(mask, DIRECTIONS))}
 
 
 def _windows(backend: Backend, levels: int) -> Results:

@@ -255,13 +255,18 @@ class Kernels(Protocol):
     ) -> Sums:
         """(n, directions + 1, `EmphasisSums`) of the run lengths, merged with these weights."""
 
-    def zone_sums(
-        self, quantized: Bordered, levels: int, directions: Directions, mask: Bordered | None
-    ) -> Sums:
-        """(n, 2, `EmphasisSums`) of the zones by size and, if `mask` is given, by distance.
+    def depths(self, mask: Bordered, directions: Directions) -> Volumes:
+        """Each voxel's fewest steps to a 0, along those directions that cross a face.
 
-        Zones connect along the directions. A zone's distance is the fewest steps, along those of
-        them that cross a face, from any of its voxels to a 0 of the mask.
+        Only `zone_sums` reads them.
+        """
+
+    def zone_sums(
+        self, quantized: Bordered, levels: int, directions: Directions, depths: Volumes | None
+    ) -> Sums:
+        """(n, 2, `EmphasisSums`) of the zones by size and, if `depths` are given, by distance.
+
+        Zones connect along the directions. A zone's distance is the least depth of its voxels.
         """
 
     def neighbourhood_sums(

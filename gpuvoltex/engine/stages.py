@@ -119,6 +119,7 @@ def repeated(original: Stack, images: Sequence[Volumes]) -> Stack:
         spacings=[*(original.spacings or ())] * times,
         corners=np.tile(original.corners, (times, 1)),
         roi_boxes=np.tile(original.roi_boxes, (times, 1, 1)),
+        of_masks=original.of_masks if times == 1 else {},
     )
 
 

@@ -35,7 +35,7 @@ _THICK_ENOUGH = 16
 """Planes in a slab beside which its halo is a small cost."""
 LIGHT = 0.125
 """The effort of one plain pass over the voxels."""
-_OF_ALL = "backend", "are_tight", "margin", "start", "in_patches"
+_OF_ALL = "backend", "are_tight", "margin", "start", "in_patches", "of_masks"
 """The fields that do not have an item for each volume."""
 
 
@@ -71,6 +71,8 @@ class Stack:
     """By which the volumes exceed `roi_boxes` where their scans allow, if that is known."""
     start: int = field(default=0, kw_only=True)
     """The first volume's place in the batch that `only` took these from."""
+    of_masks: dict[Any, Any] = field(default_factory=dict, kw_only=True)
+    """What was derived from a mask alone, by its identity. A region's filtered images share it."""
     _turned: dict[tuple[int, int], Array] = field(default_factory=dict, init=False)
     _spans: list[list[slice]] = field(default_factory=list, init=False)
     _turning: Any = field(default_factory=threading.Lock, init=False)
@@ -104,7 +106,7 @@ class Stack:
             for name, item in own.items()
             if name not in _OF_ALL and item is not None
         }
-        return replace(self, **each, start=self.start + volumes.start)
+        return replace(self, **each, start=self.start + volumes.start, of_masks={})
 
     def slabs(self, axis: int = 0, span: slice | None = None, effort: float = 1) -> list[slice]:
         """Runs of planes across an axis, that cover `span` or else the regions.

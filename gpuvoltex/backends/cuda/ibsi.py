@@ -82,15 +82,25 @@ class IbsiKernels(Sized):
         sums = self._in_parts(quantized, math.prod(shape), sums_of)
         return sums[:, :EMPHASIS_SUMS], sums[:, EMPHASIS_SUMS:]
 
+    def depths(self, mask: Volumes, directions: Directions) -> Volumes:
+        layout, program = layout_of(mask), programs.zones()
+        depths = flat(mask).copy()
+        for number, step in enumerate(face_steps(directions)):
+            axis = step.index(1)
+            lines = layout.sizes // layout.shapes[:, axis]
+            table = VolumeTable.of(layout, pieces(lines, program.threads))
+            program.launch_over("spread_depths", table, axis, number == 0, depths)
+        return layout.holding(depths)
+
     def zone_sums(
-        self, quantized: Volumes, levels: int, directions: Directions, mask: Volumes | None
+        self, quantized: Volumes, levels: int, directions: Directions, depths: Volumes | None
     ) -> Sums:
         # Zones of different sizes cannot be many, and nor can depths.
         rows = math.isqrt(2 * int(layout_of(quantized).sizes.max())) + 1
 
         def sums_of(some: slice) -> Array:
-            depths = None if mask is None else _depths(mask[some], directions)
-            return _zone_sums(quantized[some], levels, rows, directions, depths)
+            own = None if depths is None else depths[some]
+            return _zone_sums(quantized[some], levels, rows, directions, own)
 
         return self._in_parts(quantized, 2 * rows * levels, sums_of)
 
@@ -115,18 +125,6 @@ def _emphasised(counts: Array, sizes: Array | None = None) -> Array:
     sums = cupy.empty((*leading, EMPHASIS_SUMS), np.float64)
     programs.emphases().launch("emphasise", math.prod(leading), counts, rows, levels, sizes, sums)
     return sums
-
-
-def _depths(mask: Volumes, directions: Directions) -> Array:
-    layout, program = layout_of(mask), programs.zones()
-    depths = flat(mask).copy()
-    for number, step in enumerate(face_steps(directions)):
-        axis = step.index(1)
-        table = VolumeTable.of(
-            layout, pieces(layout.sizes // layout.shapes[:, axis], program.threads)
-        )
-        program.launch_over("spread_depths", table, axis, number == 0, depths)
-    return depths
 
 
 def _roots(quantized: Volumes, table: VolumeTable, directions: Directions) -> Array:

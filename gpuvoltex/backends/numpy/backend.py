@@ -22,6 +22,7 @@ from gpuvoltex.backends.numpy import (
     windows,
     zones,
 )
+from gpuvoltex.backends.numpy.depths import depths_in
 from gpuvoltex.backends.protocol import Item, Result
 from gpuvoltex.backends.sizes import BYTES_PER_VOXEL, Sized
 from gpuvoltex.core.arrays import Array, to_host, working_dtype
@@ -91,6 +92,7 @@ class NumpyBackend(Sized):
     matrix_sums = staticmethod(matrix_sums.matrix_sums)
     glcm_sums = staticmethod(unordered_pairs.glcm_sums)
     glrlm_sums = staticmethod(runs.glrlm_sums)
+    depths = staticmethod(depths_in)
     zone_sums = staticmethod(zones.zone_sums)
     neighbourhood_sums = staticmethod(neighbourhoods.neighbourhood_sums)
     window_sums = staticmethod(windows.window_sums)

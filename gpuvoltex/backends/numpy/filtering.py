@@ -14,7 +14,7 @@ from gpuvoltex.core.constants import EVEN_PERIOD, MIRROR, NEAREST, ZERO
 
 _BLOCK = 4 * WIDE
 """So many results are summed side by side, which hides the latency of each sum."""
-_TILE = 2 * _BLOCK
+_TILE = _BLOCK
 Integers = NDArray[np.int64]
 Floats = NDArray[np.float32]
 

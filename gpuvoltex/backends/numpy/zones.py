@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpuvoltex.backends.numpy.bordered import Bordered, Integers
-from gpuvoltex.backends.numpy.depths import DEEPEST, depths_in
+from gpuvoltex.backends.numpy.depths import DEEPEST
 from gpuvoltex.backends.numpy.emphases import emphasise
 from gpuvoltex.backends.numpy.jit import frozen, inline, loop, scratch
 from gpuvoltex.backends.numpy.lists import append
@@ -56,7 +56,10 @@ class _Room(NamedTuple):
 
 
 def zone_sums(
-    quantized: Bordered, levels: int, directions: tuple[Offset, ...], mask: Bordered | None
+    quantized: Bordered,
+    levels: int,
+    directions: tuple[Offset, ...],
+    depths: NDArray[np.int16] | None,
 ) -> NDArray[np.float64]:
     length = int(np.diff(quantized.spans).max()) + WIDE
     # Zones of different sizes cannot be many, and nor can depths.
@@ -73,7 +76,7 @@ def zone_sums(
         scratch((most_sizes, pitch), np.int64),
         np.empty(3 * pitch),
     )
-    depths = np.empty(0, np.int16) if mask is None else depths_in(mask, directions)
+    depths = np.empty(0, np.int16) if depths is None else depths
     sums = np.full((len(quantized.shapes), 2, EMPHASIS_SUMS), np.nan)
     given = quantized.voxels, depths, quantized.spans, quantized.vectors, quantized.edges
     _zone_sums(

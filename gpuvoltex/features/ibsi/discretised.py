@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from gpuvoltex.backends.packed import Layout, Volumes, flat, layout_of, offsets_of, shaped_like
 from gpuvoltex.backends.protocol import Backend, Bordered
-from gpuvoltex.core.arrays import to_host
+from gpuvoltex.core.arrays import Array, to_host
 from gpuvoltex.core.constants import OUTSIDE
 from gpuvoltex.core.directions import Offset
 from gpuvoltex.features.batch import Batch
@@ -74,11 +74,17 @@ class DiscretisedRegion:
         return self.batch.voxels
 
     @property
-    def morphological_mask(self) -> Volumes:
-        inside = self.batch.morphological_mask_in(slice(None))
-        return shaped_like(
-            self.quantized, flat(self.quantized) != OUTSIDE if inside is None else flat(inside)
-        )
+    def distances(self) -> Array:
+        """Each voxel's from the edge of its region as it was before resegmentation."""
+        batch, backend = self.batch, self.backend
+        mask = batch.mask if batch.morphological_mask is None else batch.morphological_mask
+        key = id(mask), self.quantized.shape, self.directions
+        if key not in batch.of_masks:
+            inside = batch.morphological_mask_in(slice(None))
+            inside = flat(self.quantized) != OUTSIDE if inside is None else flat(inside)
+            bordered = backend.bordered(shaped_like(self.quantized, inside), 0)
+            batch.of_masks[key] = backend.depths(bordered, self.directions), mask
+        return batch.of_masks[key][0]
 
     @property
     def needs_each_direction(self) -> bool:

@@ -9,7 +9,7 @@ GLDZM_TAGS = emphases.tags("dzm", "sd", "ld", "z", "zd", "z", "zd")
 
 def zone_features(region: DiscretisedRegion) -> Columns:
     backend = region.backend
-    mask = backend.bordered(region.morphological_mask, 0) if "gldzm" in region.families else None
-    sums = backend.zone_sums(region.bordered, region.levels, region.directions, mask)
+    depths = region.distances if "gldzm" in region.families else None
+    sums = backend.zone_sums(region.bordered, region.levels, region.directions, depths)
     measures = emphases.emphases(sums, region.voxels[:, None])[: len(GLSZM_TAGS)]
     return {"glszm": region.pooled(measures[..., 0]), "gldzm": region.pooled(measures[..., 1])}
