@@ -81,7 +81,8 @@ def test_maps_of_filtered_images(run, tmp_path):
 
     assert run(*call, "-f", "none", "-o", "only.nii.gz").status == 0
     assert_array_equal(stored("only.nii.gz"), stored("out/log_1mm.nii.gz"))
-    (tmp_path / "only.nii.gz").unlink()
+    for written in tmp_path.glob("only.*"):
+        written.unlink()
     assert run(*call, "-f", "energy", "-o", "named.nii.gz").status == 0
     assert len(pandas.read_csv(io.StringIO(run("extract", ".", "-d", "glcm").out))) == 1
     assert "nothing to write" in run("maps", "scan.nii.gz", "-f", "none").err
