@@ -5,7 +5,6 @@ python -m benchmarks.full_radiomics [--only TEXT] [--threads 1]
 
 import argparse
 import logging
-import timeit
 import warnings
 from collections.abc import Callable, Iterator
 from functools import cache, partial
@@ -21,6 +20,7 @@ import gpuvoltex as gv
 from benchmarks.inputs import Input, data_folder
 from benchmarks.peers import share_threads_with_numba
 from benchmarks.report import duration, table, times
+from benchmarks.timing import medians_in_turn
 from gpuvoltex.filters import Filter, Gabor, Laws, LoG, Mean, Original, Riesz, Simoncelli, Wavelet
 
 Call = Callable[[], Any]
@@ -176,16 +176,6 @@ def _families(side: int) -> Iterator[Job]:
         )
 
 
-def _seconds(calls: list[Call]) -> list[float]:
-    """The medians of warm calls, which take turns so that they share any noise."""
-    for call in calls:
-        call()
-    rounds: list[list[float]] = []
-    while len(rounds) < 5 or (np.sum(rounds) < 6 and len(rounds) < 25):
-        rounds.append([timeit.timeit(call, number=1) for call in calls])
-    return np.median(rounds, axis=0).tolist()
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", default="", help="only the jobs whose name holds this text")
@@ -203,7 +193,7 @@ def main() -> None:
     ):
         peers = {name: call for name, call in job.peers.items() if find_spec(name)}
         if given.only in job.name and peers:
-            ours, *others = _seconds([job.ours, *peers.values()])
+            ours, *others = medians_in_turn([job.ours, *peers.values()])
             theirs, peer = min(zip(others, peers, strict=True))
             leads = times(theirs / ours), times(job.target)
             rows.append([job.name, duration(ours), peer, duration(theirs), *leads])

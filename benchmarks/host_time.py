@@ -28,7 +28,8 @@ from benchmarks.report import table
 Job = Callable[[str], Any]
 _TARGETS = {gv.GLCM3D: 10, gv.IGLCM3D: 30, gv.FusedTexture: 100, gv.IBSITexture: 20}
 _LABELS_TARGET, _FULL_TARGET = 15, 30
-_DEAR = "count_pairs smooth sobel match_blocks filter_groups subtract_noise matrix_sums".split()
+_DEAR = """lay_out_quads count_pairs smooth sobel match_blocks filter_groups subtract_noise
+matrix_sums""".split()
 """These would take hours to simulate, and the host takes no decision on their results."""
 
 
@@ -45,7 +46,8 @@ def _jobs(side: int, most_regions: int) -> list[tuple[str, Job, int]]:
     shape = side, side, side
     scans = Input(shape=shape, count=most_regions).load()[0]
     masks = [ellipsoid(shape, widths) for widths in unequal_sides(most_regions, shape)]
-    volumes, jobs = list(map(gv.Volume, scans, masks)), []
+    volumes = list(map(gv.Volume, scans, masks))
+    jobs: list[tuple[str, Job, int]] = []
     for kind, target in _TARGETS.items():
         name = f"`{kind.__name__}`, {len(volumes)} regions"
         jobs.append((name, partial(_transformed, kind, volumes), target))

@@ -1,6 +1,7 @@
 """Running one case: check that all contenders agree, then time them in turn."""
 
 import time
+import timeit
 import tracemalloc
 import warnings
 from collections.abc import Callable, Iterator, Sequence
@@ -141,3 +142,13 @@ def run(
                 Timing(*key, first[key], median, (high - low) / median, len(taken), peak)
             )
         return timings
+
+
+def medians_in_turn(calls: Sequence[Callable[[], Any]]) -> list[float]:
+    """The medians of warm calls, which take turns so that they share any noise."""
+    for call in calls:
+        call()
+    rounds: list[list[float]] = []
+    while len(rounds) < 5 or (np.sum(rounds) < 6 and len(rounds) < 25):
+        rounds.append([timeit.timeit(call, number=1) for call in calls])
+    return np.median(rounds, axis=0).tolist()

@@ -84,9 +84,9 @@ struct Volume {
 struct Chunk {
     int first, stop, rest;
 
-    __device__ Chunk(int block, int size) {
-        first = take_digit(block, pieces(size, CHUNK)) * CHUNK;
-        stop = first + min(CHUNK, size - first);
+    __device__ Chunk(int block, int size, int length = CHUNK) {
+        first = take_digit(block, pieces(size, length)) * length;
+        stop = first + min(length, size - first);
         rest = block;
     }
 };

@@ -13,58 +13,116 @@ KERNEL histogram(const int* __restrict__ table, const short* __restrict__ quanti
     merge_tally(tally, levels, counts + (int64)volume.number * levels);
 }
 
-// A block takes one chunk of the owned planes through up to `together` offsets, whose matrices
-// share its TALLY_CELLS. With TALLY_CELLS 0, a matrix is too large and is counted where it lies.
-KERNEL count_pairs(const int* __restrict__ table, const short* __restrict__ quantized, int owned,
-                   const int* __restrict__ offsets, int offset_count, int together, int levels,
-                   bool symmetric, int matrix_count, int64* counts) {
-    __shared__ unsigned tally[TALLY_CELLS + 1];
-    __shared__ int4 steps[MOST_TOGETHER];  // (dx, dy, dz, the stride that they make)
+// A volume with a border after each row and plane, so that every offset is one stride. It is cut
+// into four parts, and a quad holds the same place of each: one load then serves four pairs.
+// The border, and the voxels outside the region, have the spare level `levels`.
+struct Quads {
+    int row, plane, lead, owned, part, count;
+    int64 origin;
+
+    // From the volume's own columns, which `_Quads` in cuda/cooccurrence.py describes.
+    __device__ explicit Quads(const Volume& volume)
+        : row(volume.own[0]), plane(volume.own[1]), lead(volume.own[2]), owned(volume.own[3]),
+          part(volume.own[4]), count(volume.own[5]), origin(volume.own[6]) {}
+};
+
+struct Place {
+    int z, y, x;
+
+    __device__ Place(int index, const Quads& quads)
+        : z(index / quads.plane), y(index % quads.plane / quads.row), x(index % quads.row) {}
+
+    __device__ void advance(const Place& step, int rows, int row) {
+        x += step.x, y += step.y, z += step.z;
+        if (x >= row) x -= row, ++y;
+        if (y >= rows) y -= rows, ++z;
+    }
+};
+
+KERNEL lay_out_quads(const int* __restrict__ table, const short* __restrict__ quantized, int levels,
+                     uint64* __restrict__ laid) {
     const Volume volume(table);
-    const int depth = volume.depth, height = volume.height, width = volume.width;
+    const Quads quads(volume);
+    const Chunk chunk(volume.block, quads.count, QUADS_CHUNK);
+    const Place to_next_part(quads.part, quads), to_next_turn(THREADS, quads);
+    const int rows = quads.plane / quads.row;
+    const unsigned short* voxels = (const unsigned short*)quantized + volume.origin;
+    Place first(chunk.first + threadIdx.x + quads.plane - quads.lead, quads);
+    --first.z;
+    for (int index = chunk.first + threadIdx.x; index < chunk.stop; index += THREADS) {
+        unsigned short quad[4];
+        Place at = first;
+        for (int part = 0; part < 4; ++part, at.advance(to_next_part, rows, quads.row)) {
+            const bool within = (unsigned)at.z < volume.depth && at.y < volume.height && at.x < volume.width;
+            quad[part] = within ? min(voxels[(at.z * volume.height + at.y) * volume.width + at.x], levels) : levels;
+        }
+        ((ushort4*)laid)[quads.origin + index] = make_ushort4(quad[0], quad[1], quad[2], quad[3]);
+        first.advance(to_next_turn, rows, quads.row);
+    }
+}
+
+// A block takes one chunk of quads through up to `together` offsets, whose matrices share its
+// TALLY_CELLS in rows of `pitch`. With TALLY_CELLS 0, a matrix is counted where it lies.
+// `offsets` has rows of (dz, dy, dx, the number of its matrix).
+KERNEL count_pairs(const int* __restrict__ table, const uint64* __restrict__ laid,
+                   const int* __restrict__ offsets, int offset_count, int together, int levels,
+                   int pitch, bool symmetric, int matrix_count, int64* counts) {
+    __shared__ unsigned tally[TALLY_CELLS + 1];
+    const Volume volume(table);
+    const Quads quads(volume);
     int block = volume.block;
     const int first_offset = take_digit(block, pieces(offset_count, together)) * together;
     const int taken = min(together, offset_count - first_offset);
-    const Chunk chunk(block, min(owned, depth) * height * width);
-    const short* voxels = quantized + volume.origin;
-    const int cells = levels * levels;
-    int64* matrices = counts + ((int64)volume.number * matrix_count + first_offset) * cells;
-
-    if (threadIdx.x < taken) {
-        const int* offset = offsets + 3 * (first_offset + threadIdx.x);
-        const int dz = offset[0], dy = offset[1], dx = offset[2];
-        // A stride that wraps around is of an offset with no pair, and is never followed.
-        steps[threadIdx.x] = make_int4(dx, dy, dz, ((unsigned)dz * height + dy) * width + dx);
+    const Chunk chunk(block, quads.part, QUADS_CHUNK);
+    const int cells = levels * levels, sheet = (levels + 1) * pitch;
+    const auto counts_of = [&](int n) {
+        return counts + ((int64)volume.number * matrix_count + offsets[4 * (first_offset + n) + 3]) * cells;
+    };
+    int strides[MOST_TOGETHER];
+#pragma unroll
+    for (int n = 0; n < MOST_TOGETHER; ++n) {
+        const int* offset = offsets + 4 * (first_offset + min(n, taken - 1));
+        strides[n] = offset[0] * quads.plane + offset[1] * quads.row + offset[2];
     }
-    clear_tally(tally, TALLY_CELLS ? taken * cells : 0);
+    clear_tally(tally, TALLY_CELLS ? taken * sheet : 0);
 
+    const auto level_in = [](uint2 quad, int part) {
+        const unsigned two = part < 2 ? quad.x : quad.y;
+        return part % 2 ? two >> 16 : two & 0xffff;
+    };
     for (int index = chunk.first + threadIdx.x; index < chunk.stop; index += THREADS) {
-        const int level = voxels[index];
-        if (level == OUTSIDE) continue;
-        int z = index;
-        const int x = take_digit(z, width), y = take_digit(z, height);
-#pragma unroll 4  // With a factor that is no power of two, NVRTC loses the loop's remainder.
-        for (int n = 0; n < taken; ++n) {
-            const int4 step = steps[n];
-            const bool within = (unsigned)(x + step.x) < width &&
-                                (unsigned)(y + step.y) < height && z + step.z < depth;
-            const int other = within ? voxels[index + step.w] : OUTSIDE;
-            if (other == OUTSIDE) continue;
-            if (TALLY_CELLS) {
-                atomicAdd(tally + n * cells + level * levels + other, 1u);
-            } else {
-                add_count(matrices + n * cells + level * levels + other, 1);
-                if (symmetric) add_count(matrices + n * cells + other * levels + level, 1);
+        const uint2* here = (const uint2*)laid + quads.origin + quads.lead + index;
+        unsigned own[4];
+        for (int part = 0; part < 4; ++part)
+            own[part] = index + part * quads.part < quads.owned ? level_in(*here, part) : levels;
+        if (min(min(own[0], own[1]), min(own[2], own[3])) == levels) continue;
+#pragma unroll
+        for (int n = 0; n < MOST_TOGETHER; ++n) {
+            if (n >= taken) break;
+            const uint2 others = here[strides[n]];
+            for (int part = 0; part < 4; ++part) {
+                const unsigned level = own[part], other = level_in(others, part);
+                if (TALLY_CELLS) {
+                    atomicAdd(tally + n * sheet + level * pitch + other, 1u);
+                } else if (level < levels && other < levels) {
+                    add_count(counts_of(n) + level * levels + other, 1);
+                    if (symmetric) add_count(counts_of(n) + other * levels + level, 1);
+                }
             }
         }
     }
 
     if (!TALLY_CELLS) return;
     __syncthreads();
-    for (int cell = threadIdx.x; cell < taken * cells; cell += THREADS) {
-        int n = cell;
-        const int j = take_digit(n, levels), i = take_digit(n, levels);
-        const unsigned mirror = symmetric ? tally[n * cells + j * levels + i] : 0;
-        add_count(matrices + cell, tally[cell] + mirror);
+    for (int n = 0; n < taken; ++n) {
+        const unsigned* matrix = tally + n * sheet;
+        int64* totals = counts_of(n);
+        for (int i = threadIdx.x / WARP; i < levels; i += WARPS) {
+#pragma unroll 1
+            for (int j = threadIdx.x % WARP; j < levels; j += WARP) {
+                const unsigned mirror = symmetric ? matrix[j * pitch + i] : 0;
+                add_count(totals + i * levels + j, matrix[i * pitch + j] + mirror);
+            }
+        }
     }
 }

@@ -2,7 +2,10 @@
 
 // The voxel that stands for this place on a line, or -1 for a zero.
 __device__ inline int within(int index, int side, int boundary) {
-    if (boundary == ZERO) return index >= 0 && index < side ? index : -1;
+    if ((unsigned)index < side) return index;
+    if (boundary == ZERO) return -1;
+    const int mirrored = index < 0 ? -1 - index : 2 * side - 1 - index;
+    if (boundary == MIRROR && (unsigned)mirrored < side) return mirrored;  // With no division.
     if (boundary == NEAREST) return clamp(index, side);
     const int period = boundary == MIRROR ? 2 * side : side + side % 2 * (boundary == EVEN_PERIOD);
     const int place = (index % period + period) % period;
@@ -15,7 +18,7 @@ KERNEL slide(const int* __restrict__ table, const float* __restrict__ voxels, in
              const float* __restrict__ taps, int count, int boundary, bool least,
              float* __restrict__ results) {
     const Volume volume(table);
-    const Chunk chunk(volume.block, volume.size());
+    const Chunk chunk(volume.block, volume.size(), SLIDE_CHUNK);
     const int side = volume.own[1], stride = volume.axis_stride(axis);
     for (int index = chunk.first + threadIdx.x; index < chunk.stop; index += THREADS) {
         int outer = index;
@@ -27,8 +30,9 @@ KERNEL slide(const int* __restrict__ table, const float* __restrict__ voxels, in
             result = least ? fminf(result, value + tap) : fmaf(value, tap, result);
         };
         if (first >= 0 && first + count <= side) {
+            const float* at = line + first * stride;
 #pragma unroll 4
-            for (int tap = 0; tap < count; ++tap) take(line[(first + tap) * stride], taps[tap]);
+            for (int tap = 0; tap < count; ++tap, at += stride) take(*at, taps[tap]);
         } else {
             for (int tap = 0; tap < count; ++tap) {
                 const int place = within(first + tap, side, boundary);

@@ -43,12 +43,36 @@ KERNEL quantize(const int* __restrict__ table, const VOXEL* __restrict__ values,
     const Chunk chunk(volume.block, volume.size());
     const double* row = bins + 4LL * volume.number;
     const double low = row[0], high = row[1], start = row[2], width = row[3];
+    const auto level_of = [&](double value) -> int {
+        const double place = factor * (clipped(value, low, high) - start) / width + shift;
+        return place < top + 1 ? (int)place : overflow;
+    };
+    const int lowest = level_of(low), highest = level_of(high);
+
+    // Most cards are slow at float64, so float32 settles each value that is not near an edge.
+    // It cannot if the bins are too fine for it, or too narrow or wide for its exponents.
+    const float scale = factor / width, offset = shift - start * factor / width;
+    const float doubt = (2 * fabsf(offset) + top + 2) * 0x1p-21f;
+    const bool is_rough = doubt < 0.25f && scale > 1e-20f && scale < 1e20f;
+    constexpr bool IS_EXACT = sizeof(VOXEL) <= 2 || (sizeof(VOXEL) == 4 && VOXEL(0.5) > 0);
+    const float below = __double2float_rd(low), above = __double2float_ru(high);
     for (int index = chunk.first + threadIdx.x; index < chunk.stop; index += THREADS) {
         const int64 at = volume.origin + index;
-        const double value = exact(values[at]);
-        const double place = factor * (clipped(value, low, high) - start) / width + shift;
-        const bool inside = value == value && (!mask || mask[at]);
-        quantized[at] = !inside ? OUTSIDE : place < top + 1 ? (int)place : overflow;
+        const VOXEL value = values[at];
+        const float rough = value, place = fmaf(rough, scale, offset);
+        int level;
+        if (rough != rough || (mask && !mask[at])) {
+            level = OUTSIDE;
+        } else if (is_rough && (IS_EXACT ? rough <= below : rough < below)) {
+            level = lowest;
+        } else if (is_rough && (IS_EXACT ? rough >= above : rough > above)) {
+            level = highest;
+        } else if (is_rough && fabsf(place - floorf(place) - 0.5f) < 0.5f - doubt) {
+            level = place < top + 1 ? (int)place : overflow;
+        } else {
+            level = level_of(exact(value));
+        }
+        quantized[at] = level;
     }
 }
 
@@ -58,9 +82,11 @@ KERNEL rescale(const int* __restrict__ table, const VOXEL* __restrict__ values,
     const Volume volume(table);
     const Chunk chunk(volume.block, volume.size());
     const double low = ranges[2LL * volume.number], high = ranges[2LL * volume.number + 1];
-    const double width = high > low ? high - low : 1;
+    const double width = high > low ? high - low : 1, scale = 1 / width;
+    const bool has_scale = isfinite(scale);  // Dividing costs far more.
     for (int index = chunk.first + threadIdx.x; index < chunk.stop; index += THREADS) {
         const int64 at = volume.origin + index;
-        unit[at] = (clipped(exact(values[at]), low, high) - low) / width;
+        const double rise = clipped(exact(values[at]), low, high) - low;
+        unit[at] = has_scale ? rise * scale : rise / width;
     }
 }

@@ -23,9 +23,11 @@ __device__ Moments moments(const double* shares, int size, Partial& partial) {
     return {mean, block_sum(variance, partial), block_sum(taken > 1 ? entropy : 0, partial), taken};
 }
 
-__device__ inline double line_sum(const COUNT* first, int length, int stride) {
-    double sum = 0;
-    for (int n = 0; n < length; ++n) sum += first[n * stride];
+// Of the cells in column `first` + `slope` i of each row i. Neighbouring threads read together.
+__device__ inline double line_sum(const COUNT* matrix, int levels, int first, int slope) {
+    COUNT sum = 0;
+    for (int i = 0; i < levels; ++i)
+        if (const unsigned j = first + slope * i; j < levels) sum += matrix[i * levels + j];
     return sum;
 }
 
@@ -125,22 +127,26 @@ KERNEL matrix_sums(const COUNT* __restrict__ counts, int levels, const int* __re
     const double nan = __int_as_float(0x7fc00000);
 
     double pairs = 0;
-    FOR_OWN(k, levels) pairs += columns[k] = line_sum(matrix + k, levels, levels);
+    FOR_OWN(k, levels) pairs += columns[k] = line_sum(matrix, levels, k, 0);
     pairs = block_sum(pairs, partial);
     if (pairs == 0) {
         FOR_OWN(n, MATRIX_SUMS) out[n] = nan;
         return;
     }
+    for (int i = threadIdx.x / WARP; i < levels; i += WARPS) {
+        COUNT sum = 0;
+        for (int j = threadIdx.x % WARP; j < levels; j += WARP) sum += matrix[i * levels + j];
+        for (int gap = WARP / 2; gap > 0; gap /= 2) sum += __shfl_xor_sync(ALL_LANES, sum, gap);
+        if (threadIdx.x % WARP == 0) rows[i] = sum;
+    }
+    __syncthreads();
     FOR_OWN(k, levels) {
         columns[k] /= pairs;
-        rows[k] = line_sum(matrix + k * levels, levels, 1) / pairs;
-        const double below = k ? line_sum(matrix + k * levels, levels - k, levels + 1) : 0;
-        differences[k] = (line_sum(matrix + k, levels - k, levels + 1) + below) / pairs;
+        rows[k] /= pairs;
+        const double below = k ? line_sum(matrix, levels, -k, 1) : 0;
+        differences[k] = (line_sum(matrix, levels, k, 1) + below) / pairs;
     }
-    FOR_OWN(k, 2 * levels - 1) {
-        const int top = max(k - levels + 1, 0), length = min(k, levels - 1) - top + 1;
-        sums[k] = line_sum(matrix + top * levels + k - top, length, levels - 1) / pairs;
-    }
+    FOR_OWN(k, 2 * levels - 1) sums[k] = line_sum(matrix, levels, k, -1) / pairs;
     const Moments row = moments(rows, levels, partial), column = moments(columns, levels, partial);
     const Moments sum = moments(sums, 2 * levels - 1, partial);
     const Moments difference = moments(differences, levels, partial);

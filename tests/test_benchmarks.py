@@ -73,7 +73,10 @@ def test_the_gpu_check_reports_failures_and_keeps_to_8_minutes():
 
 @pytest.mark.parametrize(
     ("module", "arguments", "shown"),
-    [("full_radiomics", ["--only", "mean:5"], "`mean:5`, 128³")],
+    [
+        ("full_radiomics", ["--only", "mean:5"], "`mean:5`, 128³"),
+        ("kernel_floors", ["--only", "26"], "| `count_pairs` |"),
+    ],
 )
 def test_a_benchmark_prints_its_row(module, arguments, shown):
     command = [sys.executable, "-m", f"benchmarks.{module}", *arguments]

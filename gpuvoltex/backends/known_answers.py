@@ -22,7 +22,7 @@ from gpuvoltex.core.bm3d_profiles import PROFILES
 from gpuvoltex.core.constants import BOUNDARIES, LEVEL_SHIFT, NEAREST, OUTSIDE
 from gpuvoltex.core.directions import DIRECTIONS, directions_in, offsets_at
 from gpuvoltex.core.pattern_bins import PatternBins
-from gpuvoltex.core.windows import SLIDING
+from gpuvoltex.core.windows import OF_COUNTS, OF_SUMS
 
 ANSWERS = Path(__file__).with_suffix(".json")
 VOXEL_TYPES = "int8 uint8 int16 uint16 int32 uint32 int64 uint64 float32 float64".split()
@@ -205,14 +205,17 @@ def _zones(backend: Backend) -> Results:
     return {"sums": backend.zone_sums(quantized, 8, DIRECTIONS, backend.depths(mask, DIRECTIONS))}
 
 
-def _windows(backend: Backend, levels: int) -> Results:
-    quantized = _quantized(backend, (2, 4, 5, 9), levels)
+def _window_sums(backend: Backend) -> Results:
+    quantized = _quantized(backend, (1, 4, 35, 9), 40)
     return {
-        f"sums at radius {radius}": backend.window_sums(
-            quantized, levels, slice(1, 3), radius, some
-        )
-        for radius, some in ((1, tuple(range(len(SLIDING)))), (2, (3, 2)))
+        f"sums at radius {radius}": backend.window_sums(quantized, slice(1, 3), radius, some)
+        for radius, some in ((1, tuple(OF_SUMS)), (2, ("contrast", "correlation")))
     }
+
+
+def _window_counts(backend: Backend, levels: int, radius: int) -> Results:
+    quantized = _quantized(backend, (2, 4, 5, 9), levels)
+    return {"sums": backend.window_counts(quantized, levels, slice(1, 3), radius, OF_COUNTS)}
 
 
 def _gradient(backend: Backend) -> Results:
@@ -282,8 +285,10 @@ CASES = {
     "runs": Case(_runs),
     "neighbourhoods": Case(_neighbourhoods),
     "zones": Case(_zones),
-    "windows-shared": Case(partial(_windows, levels=5), 1e-5),
-    "windows-global": Case(partial(_windows, levels=40), 1e-5),
+    "window_sums": Case(_window_sums, 1e-5),
+    "window_counts-8": Case(partial(_window_counts, levels=32, radius=2), 1e-5),
+    "window_counts-16": Case(partial(_window_counts, levels=5, radius=3), 1e-5),
+    "window_counts-global": Case(partial(_window_counts, levels=40, radius=1), 1e-5),
     "gradient": Case(_gradient, 1e-4),
     "patterns": Case(_patterns),
     **{f"bm3d-{name}": Case(partial(_bm3d, profile=name), 1e-3) for name in PROFILES},

@@ -278,13 +278,18 @@ class Kernels(Protocol):
         """
 
     def window_sums(
-        self, quantized: Array, levels: int, planes: slice, radius: int, measures: tuple[int, ...]
+        self, quantized: Array, planes: slice, radius: int, measures: tuple[str, ...]
     ) -> Array:
         """float32 (measures + 1, n, planes, y, x), of the cube around each voxel of the region.
 
-        Haralick's measures of these numbers, `mcc` apart, summed over the directions that have a
-        pair, and last how many do.
+        These measures of `windows.OF_SUMS`, summed over the directions that have a pair, and last
+        how many do.
         """
+
+    def window_counts(
+        self, quantized: Array, levels: int, planes: slice, radius: int, measures: tuple[str, ...]
+    ) -> Array:
+        """The same for measures of `windows.OF_COUNTS`."""
 
     def gradient(self, unit: Volumes, planes: slice) -> tuple[Volumes, Volumes, Volumes]:
         """float32 magnitude, azimuth and elevation in these planes of z; if `Packed`, in all."""

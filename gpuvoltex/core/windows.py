@@ -1,4 +1,4 @@
-"""Tables for the sliding windows of texture maps."""
+"""The measures that a window keeps as it slides, and the tables that both backends read."""
 
 from functools import lru_cache
 
@@ -8,30 +8,36 @@ from numpy.typing import NDArray
 from gpuvoltex.core.constants import HARALICK, WINDOW_UNIT
 
 SLIDING = HARALICK[:-1]
-"""The measures that follow from sums which a window can keep as it slides: all but `mcc`."""
-_COUNTED = ("energy", "entropy", "sum_entropy", "difference_entropy", "imc1", "imc2")
+"""All but `mcc`, which needs a window's whole matrix."""
+
+TERMS = "pairs", "sums", "sum_squares", "differences", "difference_squares", "closeness"
+"""What a pair (i, j) adds: 1, i + j, its square, |i - j|, its square, and 1 / (1 + that)."""
+OF_SUMS = {
+    "correlation": ("sums", "sum_squares", "difference_squares"),
+    "contrast": ("difference_squares",),
+    "homogeneity": ("closeness",),
+    "variance": ("sums", "sum_squares", "difference_squares"),
+    "sum_average": ("sums",),
+    "sum_variance": ("sums", "sum_squares"),
+    "difference_variance": ("differences", "difference_squares"),
+}
+"""The measures that follow from plain sums over the pairs, with the terms that each needs."""
+OF_COUNTS = tuple(name for name in SLIDING if name not in OF_SUMS)
+"""These need to know how often each pair, level, sum or difference occurs."""
 
 
-def counters(levels: int, measures: tuple[int, ...]) -> int:
-    """How many a window keeps: of each difference, level, sum and unordered pair, or none."""
-    if not any(SLIDING[number] in _COUNTED for number in measures):
-        return 0
-    needed = 4 * levels + levels * (levels + 1) // 2
-    return needed + needed % 2
+def slots(every: tuple[str, ...], chosen: tuple[str, ...]) -> NDArray[np.int32]:
+    """For each of the first names, its place among the chosen ones, or -1."""
+    return np.array([chosen.index(name) if name in chosen else -1 for name in every], np.int32)
+
+
+def terms_for(measures: tuple[str, ...]) -> tuple[str, ...]:
+    needed = {"pairs", *(term for name in measures for term in OF_SUMS[name])}
+    return tuple(term for term in TERMS if term in needed)
 
 
 @lru_cache(16)
-def tables(levels: int, radius: int) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
-    """In `WINDOW_UNIT`s: n log n of each count, and 1 / (1 + d²) of each difference."""
-    counts = np.arange(2 * (2 * radius + 1) ** 3 + 1)
-    return (
-        np.rint(counts * np.log2(counts.clip(1)) / WINDOW_UNIT).astype(np.int64),
-        np.rint(1 / (1 + np.arange(levels) ** 2) / WINDOW_UNIT).astype(np.int64),
-    )
-
-
-def slots(measures: tuple[int, ...]) -> NDArray[np.int32]:
-    """Each sliding measure's place among these, or -1."""
-    places = np.full(len(SLIDING), -1, np.int32)
-    places[list(measures)] = range(len(measures))
-    return places
+def count_logs(radius: int, unit: float = WINDOW_UNIT) -> NDArray[np.int64]:
+    """n log n in this unit, for the levels of up to two whole windows."""
+    counts = np.arange(4 * (2 * radius + 1) ** 3 + 1)
+    return np.rint(counts * np.log2(counts.clip(1)) / unit).astype(np.int64)

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -17,7 +18,7 @@ from gpuvoltex.core.paging import spool_several
 from gpuvoltex.core.progress import tracked
 from gpuvoltex.core.slabs import grown, relative, split
 from gpuvoltex.core.volume import Volume
-from gpuvoltex.core.windows import SLIDING
+from gpuvoltex.core.windows import OF_COUNTS, OF_SUMS, SLIDING
 from gpuvoltex.features.filtering import filtered_images, filters_for
 from gpuvoltex.features.haralick import measures_of
 from gpuvoltex.features.matrices import aggregate_directions
@@ -95,7 +96,8 @@ def texture_maps(
     radius = whole_number("radius", radius, most=MAX_WINDOW_RADIUS)
     quantizer = Quantizer(levels, bin_width, value_range, percentiles)
     if isinstance(volume, Volume):
-        mask = Scan.checked(volume, "the volume").labels if mask is None else mask
+        if mask is None and (labels := Scan.checked(volume, "the volume").labels) is not None:
+            mask = labels.reshape(np.shape(volume.array))
         volume, spacing = volume.array, voxel_size(volume) if spacing is None else spacing
     operands = Operands(volume, mask, backend, "volume", max_memory=max_memory)
     chosen = filters_for(operands.shape, "original" if filters is None else filters)
@@ -161,12 +163,15 @@ def _measured(
     radius: int,
     names: Sequence[str],
 ) -> list[Array]:
-    maps = {}
-    if sliding := [name for name in names if name in SLIDING]:
-        numbers = tuple(map(SLIDING.index, sliding))
-        sums = backend.window_sums(quantized, levels, planes, radius, numbers)
-        with np.errstate(invalid="ignore"):
-            maps = {name: sums[place] / sums[-1] for place, name in enumerate(sliding)}
+    maps: dict[str, Array] = {}
+    for offered, summed in (
+        (OF_SUMS, partial(backend.window_sums, quantized)),
+        (OF_COUNTS, partial(backend.window_counts, quantized, levels)),
+    ):
+        if own := tuple(name for name in names if name in offered):
+            sums = summed(planes, radius, own)
+            with np.errstate(invalid="ignore"):
+                maps |= {name: sums[place] / sums[-1] for place, name in enumerate(own)}
     if "mcc" in names:
         maps["mcc"] = _maximal_correlations(backend, quantized, levels, planes, radius)
     return [maps[name] for name in names]

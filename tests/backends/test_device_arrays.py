@@ -96,7 +96,7 @@ def test_looking_for_strays_and_segmented_data_costs_one_histogram(warm_costs):
     def our_launches(**settings):
         transform = gv.FusedTexture(levels=4, backend="cuda", **settings).transform
         kernels = warm_costs(lambda: transform(smooth((2, 9, 9, 9)))).kernels
-        copies = "cupy_", "gather"
+        copies = "cupy_", "gather", "lay_out"
         return sum(k.launches for name, k in kernels.items() if not name.startswith(copies))
 
     without = our_launches(percentiles=(0, 100), noise_sigma=18)

@@ -47,7 +47,7 @@ def miscount(monkeypatch, new_process):
 
     read = sources.read
     monkeypatch.setattr(
-        sources, "read", lambda file: read(file).replace("n < taken;", "n < taken / 2 * 2;")
+        sources, "read", lambda file: read(file).replace("n >= taken)", "n >= taken / 2 * 2)")
     )
 
 
@@ -126,7 +126,7 @@ def test_info_shows_the_verdicts(new_process, monkeypatch, capsys):
     assert info("--self-test")[0] == 0
 
 
-@pytest.mark.parametrize("case", ["gradient", "windows-shared", "matrix_sums-int64", "runs"])
+@pytest.mark.parametrize("case", ["gradient", "window_counts-8", "matrix_sums-int64", "runs"])
 def test_one_wrong_element_is_noticed(monkeypatch, case):
     run, tolerance = known_answers.CASES[case]
     results = run(backends.select("numpy"))

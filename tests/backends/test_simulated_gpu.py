@@ -124,6 +124,8 @@ def test_conflicts_and_cache_lines_are_counted(cupy, simulator, stride, conflict
     counted = costs.kernels["k"]
     assert (costs.launches, counted.launches) == (2, 2)
     assert (counted.bank_conflicts, counted.cache_lines) == (3 * conflicts, 3 * lines)
+    assert (counted.blocks, counted.shared_passes) == (3, 3 * (1 + conflicts))
+    assert 0 == counted.float64_slot_tenths < counted.slot_tenths < 10 * counted.instructions
     assert counted.instructions in range(3 * 8, 3 * 20, 3)
 
 

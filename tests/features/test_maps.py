@@ -4,7 +4,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import gpuvoltex as gv
 from gpuvoltex import backends
-from gpuvoltex.core import paging
+from gpuvoltex.core import paging, windows
+from gpuvoltex.core.arrays import to_host
 from tests import oracles
 from tests.volumes import blob, random_case, smooth
 
@@ -53,7 +54,7 @@ def test_any_choice_of_measures_across_gaps_in_the_mask(names, backend):
 
 @pytest.mark.cuda
 def test_threads_take_several_lines_when_their_counters_are_many(monkeypatch):
-    monkeypatch.setattr("gpuvoltex.backends.cuda.primitives._MOST_SPILLED_COUNTERS", 1)
+    monkeypatch.setattr("gpuvoltex.backends.cuda.windows._MOST_SPILLED_WORDS", 1)
     assert_oracle(smooth((5, 3, 15)), None, 40, 1, "cuda", ["entropy"])
 
 
@@ -70,10 +71,41 @@ def test_the_largest_window_of_one_level_overflows_no_counter(backend):
     mask = np.ones((31, 31, 31), bool)
     quantized = gv.quantize(np.zeros(mask.shape), backend="numpy")
     chosen = backends.select(backend)
-    sums = chosen.window_sums(chosen.asarray(quantized[None]), 1, slice(15, 16), 15, (0, 1))
+    window = slice(15, 16), 15, ("energy", "entropy")
+    sums = chosen.window_counts(chosen.asarray(quantized[None]), 1, *window)
     energy, entropy, directions = sums.get() if backend == "cuda" else sums
     assert_allclose(energy, directions, rtol=1e-6)
     assert not entropy.any()
+
+
+@pytest.mark.parametrize("levels", [(1023, 1023), (0, 1023)])
+def test_the_largest_window_at_the_top_level_overflows_no_sum(levels, backend):
+    quantized = np.take(levels, np.indices((31, 31, 31)).sum(axis=0) % 2).astype(np.int16)
+    chosen, names = backends.select(backend), tuple(windows.OF_SUMS)
+    sums = to_host(chosen.window_sums(chosen.asarray(quantized[None]), slice(15, 16), 15, names))
+    expected = gv.haralick(gv.cooccurrence(quantized, 1024, distances=[1])).mean(axis=(0, 1))
+    places = list(map(gv.HARALICK.index, names))
+    assert_allclose(sums[:-1, 0, 0, 15, 15] / 13, expected[places], rtol=2e-6, atol=1e-6)
+
+
+@pytest.mark.filterwarnings("ignore:.*over 99%")
+def test_two_whole_windows_in_turn_overflow_no_narrow_counter(backend):
+    volume, mask = np.zeros((5, 16, 5)), np.ones((5, 16, 5), bool)
+    volume[0, 0, 0], mask[2, 5:11, 2] = 1, False
+    assert_oracle(volume, mask, 2, 2, backend, windows.OF_COUNTS)
+
+
+@pytest.mark.parametrize(
+    ("shape", "radius"), [((35, 3, 4), 2), ((2, 37, 41), 15), ((3, 300, 1), 4)]
+)
+def test_sums_across_the_seams_of_tiles(shape, radius, backend):
+    found = gv.texture_maps(smooth(shape), "contrast", radius=radius, backend=backend)["contrast"]
+    assert_allclose(
+        found,
+        gv.texture_maps(smooth(shape), "contrast", radius=radius, backend="numpy")["contrast"],
+        rtol=2e-6,
+    )
+    assert_oracle(smooth(shape), None, 32, radius, backend, list(windows.OF_SUMS))
 
 
 def test_batches_images_and_threads_change_no_bit(backend, threads):
@@ -121,7 +153,7 @@ def test_refusals(settings, message):
 
 @pytest.mark.parametrize("shape", [(6, 7, 8), (7, 8)])
 def test_maps_of_filtered_images_are_those_of_apply_filter(shape, backend):
-    values = np.random.default_rng(0).normal(size=shape) * 100
+    values = np.random.default_rng(0).uniform(-150, 150, shape)
     volume = gv.Volume(values, values > -100, (2, 1, 1))
     filters, settings = "original,wavelet:haar", {"radius": 1, "backend": backend}
     found = gv.texture_maps(volume, "contrast", filters=filters, value_range=(0, 90), **settings)

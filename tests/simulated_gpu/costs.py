@@ -15,7 +15,11 @@ class KernelCosts(ctypes.Structure):
     """Instructions are PTX's, once for each warp. So are accesses, in lines of 128 bytes."""
 
     _fields_ = [
-        (n, c_uint64) for n in ("launches", "instructions", "bank_conflicts", "cache_lines")
+        (name, c_uint64)
+        for name in (
+            *("launches", "instructions", "bank_conflicts", "cache_lines"),
+            *("blocks", "slot_tenths", "float64_slot_tenths", "shared_passes"),
+        )
     ]
 
 

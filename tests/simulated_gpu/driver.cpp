@@ -26,8 +26,8 @@ void set_registers(Kernel* kernel, int count, const uint64_t* constants, int con
 }
 
 void add_instruction(Kernel* kernel, const char* opcode, int guard, bool negated, int64_t offset,
-                     const int* operands, int operand_count) {
-    Instruction instruction{guard, negated, offset, operand_count};
+                     const int* operands, int operand_count, int slot_tenths, bool is_float64) {
+    Instruction instruction{guard, negated, offset, operand_count, {}, slot_tenths, is_float64};
     std::copy_n(operands, operand_count, instruction.operands);
     decode(opcode, instruction);
     kernel->code.push_back(instruction);
@@ -134,7 +134,7 @@ Status cuLaunchKernel(Kernel* kernel, unsigned grid_x, unsigned grid_y, unsigned
     Stream& stream = Stream::of(handle);
     if (kernel->device != current_device || stream.device != current_device) return INVALID_HANDLE;
     ++counters.launches;
-    if (costs) ++costs->launches;
+    if (costs) ++costs->launches, costs->blocks += launch.grid[0] * launch.grid[1] * launch.grid[2];
     stream.enqueue([launch = std::move(launch), costs] {
         try {
             execute(launch, costs);

@@ -128,7 +128,11 @@ class Grid {
                     return leave(group, at - 1);
                 }
             }
-            if (costs) ++costs->instructions;
+            if (costs) {
+                ++costs->instructions;
+                costs->slot_tenths += instruction.slot_tenths;
+                costs->float64_slot_tenths += instruction.slot_tenths * instruction.is_float64;
+            }
             if (!active) continue;
             switch (instruction.flow) {
                 case Flow::PLAIN:

@@ -47,6 +47,8 @@ struct Instruction {
     bool negated;
     int64_t offset;  // From the address in its first operand; for a branch, the target.
     int operand_count, operands[8];
+    int slot_tenths;  // Roughly how many machine instructions it becomes, times ten.
+    bool is_float64;
     Flow flow = Flow::PLAIN;
     Action action;
 };
@@ -85,9 +87,10 @@ struct Launch {
     std::vector<ArrayArgument> arrays;
 };
 
-// Each counts what whole warps ask for, except `launches`.
+// Each counts what whole warps ask for, except `launches` and `blocks`.
 struct Costs {
     uint64_t launches, instructions, bank_conflicts, cache_lines;
+    uint64_t blocks, slot_tenths, float64_slot_tenths, shared_passes;
 };
 
 // Runs all of the grid, or throws a Fault. `costs` may be null.

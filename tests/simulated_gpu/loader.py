@@ -9,11 +9,29 @@ from tests.simulated_gpu.library import library
 
 # These mirror kernel.h and memory.h.
 _SPACES = {"param": 0, "shared": 1, "local": 2, "global": 3, "const": 3}
+# Roughly how many machine instructions a PTX one becomes, in tenths.
+_SLOT_TENTHS = {
+    r"ld\.param|cvta|mov|cvt\.[su]\d+\.[su]\d+": 3,
+    r"(div|rem)\.[su]32|(div|sqrt|rcp)\.rn.*f64": 140,
+    r"(div|rem)\.[su]64": 400,
+    r"(div|sqrt|rcp)\.rn.*f32": 90,
+    r"mul\.lo\.s64": 30,
+}
 _REGION_SHIFT, _SHARED_REGION_SHIFT, _REGION_START = 48, 24, 2**23
 
 library.add_variable.argtypes = c_void_p, c_int, c_char_p, c_size_t
 library.set_registers.argtypes = c_void_p, c_int, c_void_p, c_int
-library.add_instruction.argtypes = c_void_p, c_char_p, c_int, c_bool, c_int64, c_void_p, c_int
+library.add_instruction.argtypes = (
+    c_void_p,
+    c_char_p,
+    c_int,
+    c_bool,
+    c_int64,
+    c_void_p,
+    c_int,
+    c_int,
+    c_bool,
+)
 
 
 @ctypes.CFUNCTYPE(c_bool, c_char_p, c_char_p, c_void_p)
@@ -38,8 +56,13 @@ def _translate(module, name, kernel):
     for opcode, operands, offset, guard, negated in instructions:
         numbers = (c_int * len(operands))(*map(registers.get, operands))
         given = registers.get(guard, -1), negated, offset, numbers, len(numbers)
-        library.add_instruction(kernel, opcode.encode(), *given)
+        library.add_instruction(kernel, opcode.encode(), *given, *_cost_of(opcode))
     return True
+
+
+def _cost_of(opcode):
+    tenths = next((n for pattern, n in _SLOT_TENTHS.items() if re.match(pattern, opcode)), 10)
+    return tenths, "f64" in opcode and not opcode.startswith(("ld", "st", "mov", "selp"))
 
 
 def install():

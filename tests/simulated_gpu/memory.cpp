@@ -134,5 +134,7 @@ void Memory::count(Lanes lanes, char* const (&places)[WARP], int bytes, Space sp
     int words[BANKS] = {};
     for (uint64_t* word = units; word < end; ++word) ++words[*word % BANKS];
     const int unavoidable = (end - units + BANKS - 1) / BANKS;
-    costs->bank_conflicts += *std::max_element(words, words + BANKS) - unavoidable;
+    const int passes = *std::max_element(words, words + BANKS);
+    costs->shared_passes += passes;
+    costs->bank_conflicts += passes - unavoidable;
 }

@@ -9,7 +9,15 @@ from typing import Any, ClassVar
 import cupy
 import numpy as np
 
-from gpuvoltex.backends.cuda import gathering, ibsi, primitives, regions
+from gpuvoltex.backends.cuda import (
+    bm3d,
+    cooccurrence,
+    gathering,
+    ibsi,
+    primitives,
+    regions,
+    windows,
+)
 from gpuvoltex.backends.packed import Layout, Volumes
 from gpuvoltex.backends.protocol import Item, Result
 from gpuvoltex.backends.sizes import BYTES_PER_VOXEL, FEWEST_VOXELS
@@ -98,12 +106,13 @@ class CudaBackend(ibsi.IbsiKernels):
     value_stats = staticmethod(primitives.value_stats)
     quantize = staticmethod(primitives.quantize)
     rescale = staticmethod(primitives.rescale)
-    histogram = staticmethod(primitives.histogram)
-    cooccurrence = staticmethod(primitives.cooccurrence)
+    histogram = staticmethod(cooccurrence.histogram)
+    cooccurrence = staticmethod(cooccurrence.cooccurrence)
     matrix_sums = staticmethod(primitives.matrix_sums)
-    window_sums = staticmethod(primitives.window_sums)
+    window_sums = staticmethod(windows.window_sums)
+    window_counts = staticmethod(windows.window_counts)
     gradient = staticmethod(primitives.gradient)
-    denoise = staticmethod(primitives.denoise)
+    denoise = staticmethod(bm3d.denoise)
     elbp = staticmethod(primitives.elbp)
     pattern_codes = staticmethod(primitives.pattern_codes)
     count_pattern_bins = staticmethod(primitives.count_pattern_bins)

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpuvoltex.backends.cuda import primitives, programs
+from gpuvoltex.backends.cuda.cooccurrence import cooccurrence
 from gpuvoltex.backends.cuda.launch import VolumeTable, chunked, chunks_of, constant, pieces
 from gpuvoltex.backends.packed import Volumes, flat, layout_of
 from gpuvoltex.backends.protocol import Directions, Sums
@@ -34,7 +35,7 @@ class IbsiKernels(Sized):
 
         def sums_of(some: slice) -> Array:
             part = quantized[some]
-            counts = primitives.cooccurrence(part, levels, directions, part.shape[1], True, spare=1)
+            counts = cooccurrence(part, levels, directions, part.shape[1], True, spare=1)
             _merge_directions(counts)
             own_tops = tops[some].repeat(matrices)
             sums = primitives.matrix_sums(counts.reshape(-1, levels, levels), False, own_tops)

@@ -93,11 +93,13 @@ class Program:
     `case` names the known answers that a GPU must give with it before its first launch.
     """
 
-    def __init__(self, file: str, case: str | None, threads: int, **settings: Any) -> None:
+    def __init__(
+        self, file: str, case: str | None, threads: int, *headers: str, **settings: Any
+    ) -> None:
         self.file, self.case, self.threads = file, case, threads
         definitions = {**_SHARED_CONSTANTS, "THREADS": threads, **settings}
         header = "".join(_definition(*item) for item in definitions.items())
-        self.source = header + sources.read("common.cuh") + sources.read(file)
+        self.source = header + "".join(map(sources.read, ("common.cuh", *headers, file)))
         self._kernels: dict[str, Any] = {}
 
     def launch(self, kernel: str, blocks: int, *arguments: Any) -> None:

@@ -7,28 +7,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpuvoltex.backends.cuda import programs
-from gpuvoltex.backends.cuda.gathering import resized
 from gpuvoltex.backends.cuda.launch import WARP, VolumeTable, chunked, chunks_of, constant, pieces
 from gpuvoltex.backends.packed import Layout, Volumes, layout_of, offsets_of, shaped_like
 from gpuvoltex.backends.protocol import VALUE_STATS, Bins, PerVolume, merge_value_stats
-from gpuvoltex.core import windows
 from gpuvoltex.core.arrays import Array
-from gpuvoltex.core.bm3d_profiles import (
-    BLOCK,
-    CELL,
-    GROUP,
-    PROFILES,
-    Profile,
-    padded_side,
-)
 from gpuvoltex.core.constants import LANCZOS_FIRST_CHECK
-from gpuvoltex.core.directions import DIRECTIONS, Offset, fits
 from gpuvoltex.core.pattern_bins import PatternBins, rotation_table
 from gpuvoltex.core.slabs import grown
 from gpuvoltex.core.stencils import ELBP_BINS, ring_steps, ring_weights
 from gpuvoltex.core.sums import MATRIX_SUMS
-
-_MOST_SPILLED_COUNTERS = 2**30
 
 
 def probe() -> None:
@@ -64,47 +51,6 @@ def rescale(values: Volumes, low: PerVolume, high: PerVolume) -> Volumes:
     return unit
 
 
-def histogram(quantized: Volumes, levels: int) -> Array:
-    counts = cupy.zeros((len(quantized), levels), np.int64)
-    programs.cooccurrence(True).launch_over(
-        "histogram", chunked(quantized), quantized, levels, counts
-    )
-    return counts
-
-
-def cooccurrence(
-    quantized: Volumes,
-    levels: int,
-    offsets: tuple[Offset, ...],
-    owned: int,
-    symmetric: bool,
-    spare: int = 0,
-) -> Array:
-    """Each volume also gets so many `spare` matrices of zeros."""
-    layout, shape = layout_of(quantized), quantized.shape[1:]
-    # An offset with no pair becomes one just past the last plane, which fits 32 bits.
-    steps = [offset if fits(offset, shape) else (shape[0], 0, 0) for offset in offsets]
-    capacity = programs.TALLY_CELLS // levels**2
-    rounds = pieces(len(offsets), min(capacity or programs.MOST_TOGETHER, programs.MOST_TOGETHER))
-    together = pieces(len(offsets), rounds)
-    depth, height, width = layout.shapes.T
-    blocks = chunks_of(depth.clip(max=owned) * height * width) * pieces(len(offsets), together)
-    counts = cupy.zeros((len(quantized), len(offsets) + spare, levels, levels), np.int64)
-    pairing = cupy.asarray(np.array(steps, np.int32)), len(offsets), together
-    programs.cooccurrence(capacity > 0).launch_over(
-        "count_pairs",
-        VolumeTable.of(layout, blocks),
-        quantized,
-        owned,
-        *pairing,
-        levels,
-        symmetric,
-        counts.shape[1],
-        counts,
-    )
-    return counts
-
-
 def matrix_sums(counts: Array, mcc: bool, tops: NDArray[np.int64] | None = None) -> Array:
     own_tops = None if tops is None else cupy.asarray(tops.astype(np.int32))
     matrices, levels, _ = counts.shape
@@ -114,31 +60,6 @@ def matrix_sums(counts: Array, mcc: bool, tops: NDArray[np.int64] | None = None)
     programs.matrix_sums(counts.dtype).launch(
         "matrix_sums", matrices, counts, levels, own_tops, mcc, work, work.shape[1], sums
     )
-    return sums
-
-
-def window_sums(
-    quantized: Array, levels: int, planes: slice, radius: int, measures: tuple[int, ...]
-) -> Array:
-    volumes, _, height, width = quantized.shape
-    count = planes.stop - planes.start
-    sums = cupy.zeros((len(measures) + 1, volumes, count, height, width), np.float32)
-    counters = windows.counters(levels, measures)
-    shared = 0 < counters <= programs.WINDOW_COUNTERS
-    blocks, spilled = pieces(volumes * count * width, WARP), None
-    if counters and not shared:
-        capacity = min(_MOST_SPILLED_COUNTERS, cupy.cuda.Device().mem_info[0] // 8)
-        blocks = min(blocks, max(capacity // (counters * WARP), 1))
-        spilled = cupy.empty((blocks, counters, WARP), np.uint16)
-    tables = (
-        np.array(DIRECTIONS, np.int32),
-        *windows.tables(levels, radius),
-        windows.slots(measures),
-    )
-    programs.windows(shared).launch(
-        "window_sums", blocks, quantized, *quantized.shape, planes.start, count, levels, radius,
-        *map(cupy.asarray, tables), len(measures), counters, blocks, spilled, sums,
-    )  # fmt: skip
     return sums
 
 
@@ -159,37 +80,6 @@ def gradient(unit: Volumes, planes: slice) -> tuple[Volumes, Volumes, Volumes]:
     run("sobel", smooth, planes, *results)
     magnitude, azimuth, elevation = map(output.holding, results)
     return magnitude, azimuth, elevation
-
-
-def denoise(volumes: Volumes, sigmas: PerVolume, profile: Profile) -> Volumes:
-    shapes = layout_of(volumes).shapes
-    layout = Layout(np.column_stack([shapes[:, 0], padded_side(shapes[:, 1:])]))
-    is_padded = (layout.shapes > shapes).any()
-    noisy = resized(volumes, layout.shapes) if is_padded else volumes
-    depth, sides = layout.shapes[:, 0], layout.shapes[:, 1:]
-    search, noise = constant(_search, profile.name), cupy.asarray(sigmas.astype(np.float32))
-
-    grid = (sides - BLOCK) // profile.step + 1
-    first_groups = offsets_of(depth * grid.prod(axis=1))
-    groups = cupy.empty((int(first_groups[-1]), GROUP), np.uint16)
-    strips = pieces(sides - BLOCK + 1, (programs.MATCHING_STRIP - 1) * CELL).prod(axis=1)
-    table = VolumeTable.of(layout, depth * strips * (CELL // profile.step) ** 2, first_groups[:-1])
-    programs.matching(profile).launch_over("match_blocks", table, noisy, search, groups)
-
-    blocks = depth * pieces(grid, programs.FILTERING_TILE).prod(axis=1)
-    tiles, chunks = VolumeTable.of(layout, blocks, first_groups[:-1]), chunked(noisy)
-    estimate = None
-    for wiener in (False, True):
-        stage = programs.filtering(profile, wiener)
-        totals = cupy.zeros(noisy.size, np.int64), cupy.zeros(noisy.size, np.uint32)
-        stage.launch_over("filter_groups", tiles, noisy, estimate, groups, search, noise, *totals)
-        estimate = _empty_like(noisy, np.float32)
-        stage.launch_over("subtract_noise", chunks, noisy, *totals, noise, estimate)
-    return resized(estimate, shapes) if is_padded else estimate
-
-
-def _search(profile: str) -> NDArray[Any]:
-    return PROFILES[profile].search
 
 
 def elbp(volumes: Volumes, mask: Volumes | None, radius: int) -> Array:

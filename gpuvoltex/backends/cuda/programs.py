@@ -5,19 +5,27 @@ from typing import Any
 
 import numpy as np
 
-from gpuvoltex.backends.cuda.launch import C_TYPES, WARP, Program
+from gpuvoltex.backends.cuda.launch import C_TYPES, WARP, Program, pieces
 from gpuvoltex.backends.protocol import NO_EXTENT
 from gpuvoltex.core.bm3d_profiles import Profile
 
 TALLY_CELLS = 9 * 1024 + 512
+PAIR_CELLS = 11 * 1024
 """Nine matrices of 32 levels: three rounds for 26 offsets, and five blocks on a processor."""
-MOST_TOGETHER = 32
+MOST_TOGETHER = 9
+QUADS_CHUNK = 2**13
+SLIDE_CHUNK = 2**11
+"""A filter's pass takes one image at a time, so it needs small blocks to fill a card."""
 LINE_LENGTH = 32
 MATCHING_STRIP = 16
 FILTERING_TILE = 8
 ZONE_JUMP = 16
-WINDOW_COUNTERS = 656
-"""What a window of 32 levels needs. A warp's then take 41 kB of shared memory."""
+NARROW_RADIUS = 2
+"""Two windows up to this radius hold under 256 pairs, so 8-bit counters do."""
+LOG_UNIT = np.float32(2**-27)
+"""In which every step of a window's n log n fits 32 bits."""
+WINDOW_LEVELS = 32
+"""So many levels' counters fit shared memory: a block's take 25 kB, or 46 kB at 16 bits."""
 
 
 @cache
@@ -44,7 +52,7 @@ def regions() -> Program:
 
 @cache
 def filters() -> Program:
-    return Program("filtering.cu", "filtering", 256)
+    return Program("filtering.cu", "filtering", 256, SLIDE_CHUNK=SLIDE_CHUNK)
 
 
 @cache
@@ -54,8 +62,15 @@ def moments(dtype: np.dtype[Any]) -> Program:
 
 @cache
 def cooccurrence(shared: bool) -> Program:
-    case, cells = ("cooccurrence-shared", TALLY_CELLS) if shared else ("cooccurrence-global", 0)
-    return Program("cooccurrence.cu", case, 256, TALLY_CELLS=cells, MOST_TOGETHER=MOST_TOGETHER)
+    case, cells = ("cooccurrence-shared", PAIR_CELLS) if shared else ("cooccurrence-global", 0)
+    return Program(
+        "cooccurrence.cu",
+        case,
+        256,
+        TALLY_CELLS=cells,
+        MOST_TOGETHER=MOST_TOGETHER,
+        QUADS_CHUNK=QUADS_CHUNK,
+    )
 
 
 @cache
@@ -84,9 +99,28 @@ def zones() -> Program:
 
 
 @cache
-def windows(shared: bool) -> Program:
-    case, counters = ("windows-shared", WINDOW_COUNTERS) if shared else ("windows-global", 0)
-    return Program("windows.cu", case, WARP, SHARED_COUNTERS=counters)
+def window_sums() -> Program:
+    return Program("window_sums.cu", "window_sums", 256, "window.cuh", LINE_LENGTH=LINE_LENGTH)
+
+
+def window_words(levels: int, bits: int) -> int:
+    """How many of 32 bits hold a window's counters, as `Counters` lays them out."""
+    return (2 if bits == 8 else 3) * levels + pieces(levels * (levels + 1) // 2, 32 // bits)
+
+
+@cache
+def window_counts(shared: bool, bits: int) -> Program:
+    case = f"window_counts-{bits if shared else 'global'}"
+    layout = {"SHARED_WORDS": shared * window_words(WINDOW_LEVELS, bits), "COUNTER_BITS": bits}
+    return Program(
+        "window_counts.cu",
+        case,
+        2 * WARP,
+        "window.cuh",
+        NARROW_RADIUS=NARROW_RADIUS,
+        LOG_UNIT=LOG_UNIT,
+        **layout,
+    )
 
 
 @cache
@@ -119,6 +153,7 @@ def filtering(profile: Profile, wiener: bool) -> Program:
         128,
         WIENER=wiener,
         TILE=FILTERING_TILE,
+        LINE_LENGTH=LINE_LENGTH,
         STEP=profile.step,
         REACH=profile.reach,
         THRESHOLD=np.float32(profile.threshold),

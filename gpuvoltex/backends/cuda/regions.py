@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpuvoltex.backends.cuda import programs
-from gpuvoltex.backends.cuda.launch import VolumeTable, chunked, chunks_of
+from gpuvoltex.backends.cuda.launch import VolumeTable, chunked, chunks_of, pieces
 from gpuvoltex.backends.packed import Layout, Volumes, layout_of, offsets_of
 from gpuvoltex.backends.protocol import merge_extents
 from gpuvoltex.core.arrays import Array
@@ -71,7 +71,11 @@ def slide(
     source = layout_of(volumes)
     layout = source.with_sides(axis, sides)
     table = VolumeTable.of(
-        layout, chunks_of(layout.sizes), source.starts[:-1], source.shapes[:, axis], firsts
+        layout,
+        pieces(layout.sizes, programs.SLIDE_CHUNK),
+        source.starts[:-1],
+        source.shapes[:, axis],
+        firsts,
     )
     results = cupy.empty(int(layout.starts[-1]), np.float32)
     programs.filters().launch_over(

@@ -19,7 +19,8 @@ from gpuvoltex.backends.numpy import (
     regions,
     runs,
     unordered_pairs,
-    windows,
+    window_counts,
+    window_sums,
     zones,
 )
 from gpuvoltex.backends.numpy.depths import depths_in
@@ -95,7 +96,8 @@ class NumpyBackend(Sized):
     depths = staticmethod(depths_in)
     zone_sums = staticmethod(zones.zone_sums)
     neighbourhood_sums = staticmethod(neighbourhoods.neighbourhood_sums)
-    window_sums = staticmethod(windows.window_sums)
+    window_sums = staticmethod(window_sums.window_sums)
+    window_counts = staticmethod(window_counts.window_counts)
     gradient = staticmethod(by_shape.gradient)
     denoise = staticmethod(by_shape.denoise)
     elbp = staticmethod(by_shape.count_elbp)
