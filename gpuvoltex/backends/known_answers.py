@@ -100,6 +100,7 @@ def _regions(backend: Backend) -> Results:
             )
             for axis in range(3)
         },
+        "splines": backend.weighted_sums(volumes, 1, sides, np.sort(firsts), weights, False, True),
     }
 
 

@@ -143,3 +143,9 @@ def each_volume(volumes: Volumes) -> Iterator[Array]:
 
 def on_host(volumes: Volumes) -> Volumes:
     return shaped_like(volumes, to_host(flat(volumes))) if on_device(flat(volumes)) else volumes
+
+
+def ranges(starts: Array, counts: Array) -> NDArray[np.int64]:
+    """So many whole numbers from each start, end to end."""
+    edges = offsets_of(counts)
+    return np.arange(edges[-1]) + (starts - edges[:-1]).repeat(counts)

@@ -167,12 +167,14 @@ class Kernels(Protocol):
         firsts: NDArray[np.int64],
         weights: NDArray[np.float64],
         reflects: bool = False,
+        of_spline: bool = False,
     ) -> Volumes:
-        """Give each float64 volume `sides` new planes, each a weighted mean of consecutive ones.
+        """Give each volume `sides` new float64 planes, each a weighted mean of consecutive ones.
 
         `firsts` has the first of those for each new plane, and `weights` a row for each, or one for
         all. Edges are repeated, unless it `reflects` about them. What is summed are the steps from
-        the middle plane, so that a plateau stays exactly flat.
+        the middle plane, so that a plateau stays exactly flat. With `of_spline`, the planes are
+        the coefficients of the cubic B-spline through the volume's, and `firsts` must not fall.
         """
 
     def slide(

@@ -9,14 +9,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from gpuvoltex.core import splines
 from gpuvoltex.core.checks import choice, per_axis, real_number
 from gpuvoltex.core.orientation import as_decimal
 from gpuvoltex.regions.spacing import Spacing, VoxelSize, alike, slice_axis, spelled
 
 NEAREST_VOXEL, LINEAR, CUBIC = 0, 1, 3
-REACHES = {NEAREST_VOXEL: 1, LINEAR: 1, CUBIC: 28}
-"""How many voxels beyond its neighbours an interpolation reads. Further on, a cubic spline's
-weights are below float64's last digit."""
+REACHES = {NEAREST_VOXEL: 1, LINEAR: 1, CUBIC: splines.REACH + 1}
+"""How many voxels beyond its neighbours an interpolation reads."""
 ROUNDING = 1e-5
 """Headers hold voxel sizes in float32, which must not add a plane or decide a mask's edge."""
 _AS_ASKED = 0.002

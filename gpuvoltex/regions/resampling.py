@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gpuvoltex.backends.packed import Volumes, flat, offsets_of, shaped_like
+from gpuvoltex.backends.packed import Volumes, flat, ranges, shaped_like
 from gpuvoltex.backends.protocol import Backend
 from gpuvoltex.core import paging
 from gpuvoltex.core.arrays import Array, check_sides, to_host
@@ -23,10 +23,6 @@ from gpuvoltex.regions.grids import CUBIC, LINEAR, NEAREST_VOXEL, REACHES, ROUND
 from gpuvoltex.regions.scans import Region
 from gpuvoltex.regions.stack import Stack, ValueStats, alone_on
 
-_SPLINE_FILTER = math.sqrt(3) * (math.sqrt(3) - 2) ** abs(
-    np.arange(-REACHES[CUBIC], REACHES[CUBIC] + 1)
-)
-"""Turns values into the coefficients of the cubic B-spline that passes through them."""
 _SLAB_IN_REACHES = 6
 """A slab is this thick if memory allows, beside which its halo is a small cost."""
 _SPLINE_ERROR = 1e-12
@@ -153,6 +149,8 @@ class _Resampler:
             return made
 
         slabs = split(span, thickness, backend.n_workers())
+        if len(slabs) == 1 and math.prod(shape) <= backend.resident_voxels and not to_disk:
+            return slab(span)[None]
         made = zip((relative(z, span) for z in slabs), backend.map(slab, slabs), strict=True)
         if to_disk:
             return paging.spool(shape, ((z.start, 0, to_host(part)) for z, part in made))[None]
@@ -220,10 +218,10 @@ class _Resampler:
         return grown_boxes(needed, [reach * (axis in self.axes) for axis in range(3)], shapes)
 
     def _interpolated(self, source: Volumes, read: Boxes, boxes: Boxes, order: int) -> Volumes:
-        volumes = shaped_like(source, as_float64(flat(source)))
+        volumes = source if self.axes else shaped_like(source, as_float64(flat(source)))
         for axis in self.axes:
             counts = sides_of(boxes)[:, axis]
-            indices = _ranges(boxes[:, axis, 0], counts)
+            indices = ranges(boxes[:, axis, 0], counts)
             places = self.starts[:, axis].repeat(counts) + indices * self.steps[:, axis].repeat(
                 counts
             )
@@ -262,7 +260,7 @@ def _nearest_along(
 def linear_along(
     backend: Backend, volumes: Volumes, axis: int, counts: Array, places: Array
 ) -> Volumes:
-    """Each float64 volume gets `counts` new planes, at these places among its own."""
+    """Each volume gets `counts` new float64 planes, at these places among its own."""
     before, t = np.floor(places).astype(np.int64), places % 1
     return backend.weighted_sums(volumes, axis, counts, before, np.column_stack([1 - t, t]))
 
@@ -270,21 +268,11 @@ def linear_along(
 def _cubic_along(
     backend: Backend, volumes: Volumes, axis: int, counts: Array, places: Array, reflects: bool
 ) -> Volumes:
-    before, t, edges = np.floor(places).astype(np.int64), places % 1, offsets_of(counts)
-    first_knots = before[edges[:-1]] - 1
-    knots = before[edges[1:] - 1] + 3 - first_knots
-    firsts = _ranges(first_knots, knots) - REACHES[CUBIC]
-    spline = backend.weighted_sums(volumes, axis, knots, firsts, _SPLINE_FILTER[None], reflects)
+    before, t = np.floor(places).astype(np.int64), places % 1
     u = 1 - t
     weights = u * u * u, 4 - 3 * t * t * (1 + u), 4 - 3 * u * u * (1 + t), t * t * t
-    firsts = before - 1 - first_knots.repeat(counts)
-    return backend.weighted_sums(spline, axis, counts, firsts, np.column_stack(weights) / 6)
-
-
-def _ranges(starts: Array, counts: Array) -> NDArray[np.int64]:
-    """So many whole numbers from each start, end to end."""
-    edges = offsets_of(counts)
-    return np.arange(edges[-1]) + (starts - edges[:-1]).repeat(counts)
+    spline = before - 1, np.column_stack(weights) / 6, reflects
+    return backend.weighted_sums(volumes, axis, counts, *spline, of_spline=True)
 
 
 def _outwards(ends: NDArray[np.float64]) -> Boxes:

@@ -8,9 +8,19 @@ from numpy.typing import NDArray
 
 from gpuvoltex.backends.cuda import programs
 from gpuvoltex.backends.cuda.launch import VolumeTable, chunked, chunks_of, pieces
-from gpuvoltex.backends.packed import Layout, Volumes, layout_of, offsets_of
+from gpuvoltex.backends.packed import (
+    Layout,
+    Volumes,
+    flat,
+    layout_of,
+    offsets_of,
+    ranges,
+    shaped_like,
+)
 from gpuvoltex.backends.protocol import merge_extents
+from gpuvoltex.core import splines
 from gpuvoltex.core.arrays import Array
+from gpuvoltex.core.denormals import as_float64
 from gpuvoltex.core.sums import CENTRAL_SUMS
 
 Integers = NDArray[np.int64]
@@ -39,7 +49,16 @@ def weighted_sums(
     firsts: Integers,
     weights: NDArray[np.float64],
     reflects: bool = False,
+    of_spline: bool = False,
 ) -> Volumes:
+    volumes = shaped_like(volumes, as_float64(flat(volumes)))
+    if of_spline:
+        edges = offsets_of(sides)
+        lowest = firsts[edges[:-1]]
+        knots = firsts[edges[1:] - 1] + weights.shape[1] - lowest
+        places = ranges(lowest - splines.REACH, knots)
+        volumes = weighted_sums(volumes, axis, knots, places, splines.WEIGHTS[None], reflects)
+        firsts = firsts - lowest.repeat(sides)
     source = layout_of(volumes)
     layout = source.with_sides(axis, sides)
     own = source.starts[:-1], source.shapes[:, axis], offsets_of(sides)[:-1]

@@ -12,6 +12,7 @@ from gpuvoltex.backends.numpy import (
     by_shape,
     codes,
     filtering,
+    interpolation,
     levels,
     matrix_sums,
     moments,
@@ -82,7 +83,7 @@ class NumpyBackend(Sized):
     sorted_regions = staticmethod(by_shape.sorted_regions)
     mask_extents = staticmethod(regions.mask_extents)
     segment_sums = staticmethod(regions.segment_sums)
-    weighted_sums = staticmethod(regions.weighted_sums)
+    weighted_sums = staticmethod(interpolation.weighted_sums)
     slide = staticmethod(filtering.slide)
     central_sums = staticmethod(moments.central_sums)
     value_stats = staticmethod(levels.value_stats)

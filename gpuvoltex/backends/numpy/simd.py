@@ -201,8 +201,10 @@ def first_bit(_typing: Any, _number: Any) -> Any:
 
 @intrinsic
 def convert(_typing: Any, vector: Any, dtype: Any) -> Any:
-    """The same numbers in another type; a mask gives 0 and 1."""
-    result = VectorType(dtype.instance_type, vector.lanes)
+    """The same numbers of a vector or a block in another type; a mask gives 0 and 1."""
+    is_block = isinstance(vector, BlockType)
+    row = VectorType(dtype.instance_type, LANES if is_block else vector.lanes)
+    result = BlockType(row) if is_block else row
 
     def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
         source, target = vector.dtype, result.dtype
@@ -214,7 +216,12 @@ def convert(_typing: Any, vector: Any, dtype: Any) -> Any:
             name = "sitofp" if signed else "uitofp"
         else:
             name = "trunc" if not widens else "sext" if signed else "zext"
-        return getattr(builder, name)(values[0], context.get_value_type(result))
+        cast = partial(getattr(builder, name), typ=context.get_value_type(row))
+        if not is_block:
+            return cast(values[0])
+        return cgutils.pack_array(
+            builder, list(map(cast, cgutils.unpack_tuple(builder, *values[:1])))
+        )
 
     return result(vector, dtype), emit
 
