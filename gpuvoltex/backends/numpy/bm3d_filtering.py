@@ -11,7 +11,13 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from gpuvoltex.backends.numpy.bm3d_shrinkage import SPECTRA, add_windowed, hard_threshold, wiener
+from gpuvoltex.backends.numpy.bm3d_shrinkage import (
+    SPECTRA,
+    add_noise,
+    add_windowed,
+    hard_threshold,
+    wiener,
+)
 from gpuvoltex.backends.numpy.jit import inline, scratch, subroutine
 from gpuvoltex.backends.numpy.simd import (
     LANES,
@@ -29,6 +35,7 @@ from gpuvoltex.backends.numpy.simd import (
     where,
 )
 from gpuvoltex.backends.numpy.transforms import dct, haar, inverse_dct, inverse_haar
+from gpuvoltex.backends.numpy.twins import TWIN_LANES, TWINS
 from gpuvoltex.core.bm3d_profiles import BASIC_GROUP, BLOCK, GROUP, WINDOW, Profile
 
 _WINDOW = tuple(WINDOW)
@@ -61,8 +68,8 @@ def filtering(height: int, pitch: int, profile: Profile) -> Filtering:
         scratch((height + BLOCK, pitch + BLOCK)),
         in_ring.astype(np.int32),
         dy * np.int32(pitch + BLOCK) + dx,
-        scratch((SPECTRA,)),
-        np.empty(GROUP, np.int32),
+        scratch((SPECTRA + TWIN_LANES,)),
+        np.empty(TWINS * GROUP, np.int32),
     )
 
 
@@ -93,18 +100,24 @@ def _filter_row(
     corners = advance(pointer(work.weights), (y + BLOCK) * work.weights.shape[1] + BLOCK)
     places, spectra = pointer(work.places), pointer(work.spectra)
     first_group = advance(pointer(groups), y // work.step * count * GROUP)
-    for column in range(count):
-        group, x = advance(first_group, column * GROUP), column * work.step
-        for member in range(GROUP):
-            places[member] = in_ring[group[member]]
-        noisy = advance(pointer(work.rings), x * LANES)
-        basic, sums = advance(noisy, ring_size), advance(noisy, 2 * ring_size)
+    noisy, energies = pointer(work.rings), advance(spectra, SPECTRA)
+    basic, sums = advance(noisy, ring_size), advance(noisy, 2 * ring_size)
+    for first in range(0, count, TWINS):
+        for twin in range(TWINS):
+            column = min(first + twin, count - 1)
+            for member in range(GROUP):
+                rank = first_group[column * GROUP + member]
+                places[twin * GROUP + member] = in_ring[rank] + column * work.step * LANES
         if final:
-            weight = wiener(noisy, basic, sums, places, noise, spectra)
+            store(energies, 0, wiener(noisy, basic, places, noise, spectra))
         else:
-            weight = hard_threshold(noisy, sums, places, noise, spectra)
-        for member in range(GROUP if final else BASIC_GROUP):
-            corners[x + pointer(work.in_weights)[group[member]]] += weight
+            store(energies, 0, hard_threshold(noisy, places, noise, spectra))
+        for twin in range(min(TWINS, count - first)):
+            own = advance(spectra, twin * LANES), advance(energies, twin * LANES)
+            weight = add_noise(final, *own, advance(places, twin * GROUP), sums)
+            group, x = advance(first_group, (first + twin) * GROUP), (first + twin) * work.step
+            for member in range(GROUP if final else BASIC_GROUP):
+                corners[x + pointer(work.in_weights)[group[member]]] += weight
 
 
 @inline

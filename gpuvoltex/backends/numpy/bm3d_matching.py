@@ -27,6 +27,7 @@ from gpuvoltex.backends.numpy.simd import (
     store_several,
 )
 from gpuvoltex.backends.numpy.sorting import keep_smallest
+from gpuvoltex.backends.numpy.twins import TWIN_LANES, load_several_twins, load_twins
 from gpuvoltex.core.bm3d_profiles import BLOCK, CELL, FAR, GROUP, HALO, HEAT, RANK_BITS, Profile
 
 _STRIP = 2 * LANES
@@ -61,7 +62,7 @@ def matching(height: int, width: int, profile: Profile) -> Matching:
         ),
         scratch((_STRIP // LANES, height, _ROW)),
         scratch((2, profile.candidates + 1, _STRIP)),
-        scratch((2, GROUP, LANES), np.int32),
+        scratch((2, GROUP, TWIN_LANES), np.int32),
         np.empty((*grid, GROUP), np.uint16),
     )
 
@@ -109,21 +110,24 @@ def _cell_distances(
 
 @inline
 def _closest(upper: Pointer, lower: Pointer, candidates: int, keys: Pointer) -> None:
-    """Leave in `keys` the sorted best of eight blocks, whose cells lie in these two rows."""
-    fresh, heats = advance(keys, GROUP * LANES), candidates // HEAT
+    """Leave in `keys` the sorted best of a vector of blocks, whose cells lie in these two rows."""
+    fresh, heats = advance(keys, GROUP * TWIN_LANES), candidates // HEAT
+    worst = load_twins(keys, 0) & 0 | _WORST
     for member in range(GROUP):
-        store(keys, member * LANES, splat(_WORST))
+        store(keys, member * TWIN_LANES, worst)
     for first in range(0, heats, GROUP):
         for member in range(GROUP):
-            winner = splat(_WORST)
+            winner = worst
             for entrant in range(HEAT):
                 rank = entrant * heats + first + member
-                top = load(upper, rank * _STRIP) + load(upper, rank * _STRIP + 1)
-                bottom = load(lower, rank * _STRIP) + load(lower, rank * _STRIP + 1)
+                top = load_twins(upper, rank * _STRIP) + load_twins(upper, rank * _STRIP + 1)
+                bottom = load_twins(lower, rank * _STRIP) + load_twins(lower, rank * _STRIP + 1)
                 winner = minimum(winner, bits(top + bottom) & ~_RANK | rank)
-            store(fresh, member * LANES, winner)
-        best = keep_smallest(load_several(keys, LANES, GROUP), load_several(fresh, LANES, GROUP))
-        store_several(keys, LANES, best)
+            store(fresh, member * TWIN_LANES, winner)
+        kept = load_several_twins(keys, TWIN_LANES, GROUP)
+        store_several(
+            keys, TWIN_LANES, keep_smallest(kept, load_several_twins(fresh, TWIN_LANES, GROUP))
+        )
 
 
 @inline
@@ -138,12 +142,12 @@ def _match_strip(height: int, left: int, blocks: int, top: int, step: int, work:
         if y == top:
             continue
         row_start = (y - CELL) // step * work.groups.shape[1] + left // step
-        for first in range(0, blocks, LANES):
+        for first in range(0, blocks, TWIN_LANES):
             _closest(advance(upper, first), advance(lower, first), len(work.taps), best)
-            for block in range(first, min(first + LANES, blocks)):
+            for block in range(first, min(first + TWIN_LANES, blocks)):
                 group = advance(pointer(work.groups), (row_start + block * (CELL // step)) * GROUP)
                 for member in range(GROUP):
-                    group[member] = best[member * LANES + block - first] & _RANK
+                    group[member] = best[member * TWIN_LANES + block - first] & _RANK
 
 
 @inline

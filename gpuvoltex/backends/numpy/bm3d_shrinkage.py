@@ -1,7 +1,7 @@
 """What BM3D does to one group: find the noise in its 3-D spectrum, and add that to the sums.
 
 A member is a block of eight columns, each already transformed vertically. Summing the noise, not
-the estimate, lets rounding leave flat areas flat.
+the estimate, lets rounding leave flat areas flat. Neighbouring groups are filtered as twins.
 """
 
 import math
@@ -22,22 +22,28 @@ from gpuvoltex.backends.numpy.simd import (
     load_block,
     pointer,
     rows,
-    splat,
     store,
     store_block,
     total,
     where,
 )
 from gpuvoltex.backends.numpy.transforms import dct, haar, inverse_dct, inverse_haar
+from gpuvoltex.backends.numpy.twins import (
+    TWIN_LANES,
+    TWINS,
+    load_twin_block,
+    load_twins,
+    side_by_side,
+)
 from gpuvoltex.core.bm3d_profiles import BASIC_GROUP, BLOCK, GROUP, WINDOW
 
-_AREA = BLOCK * BLOCK
+_AREA = BLOCK * TWIN_LANES
 _PAIRS = GROUP // 2
 SPECTRA = 3 * _PAIRS * _AREA
 """The working memory that either stage needs."""
 
 _WINDOW = tuple(WINDOW)
-_MEAN_LANE = np.eye(1, LANES, dtype=np.float32)[0]
+_MEAN_LANES = np.tile(np.eye(1, LANES, dtype=np.float32)[0], TWINS)
 
 
 @inline
@@ -51,32 +57,51 @@ def add_windowed(target: Pointer, stride: int, values: Block, weight: Scalar) ->
 @inline
 def _exempt(column: int) -> Vector:
     """The lane of the group's mean, which is never shrunk, so that an offset passes through."""
-    return load(pointer(_MEAN_LANE), 0) > column
+    return load_twins(pointer(_MEAN_LANES), 0) > column
 
 
 @inline
-def hard_threshold(
-    noisy: Pointer, sums: Pointer, places: Pointer, limit: Scalar, spectra: Pointer
-) -> Scalar:
-    """Stage one. Returns the group's weight."""
+def _member(ring: Pointer, places: Pointer, number: int) -> Block:
+    last = (TWINS - 1) * GROUP + number
+    return side_by_side(
+        load_block(ring, places[number], LANES), load_block(ring, places[last], LANES)
+    )
+
+
+@inline
+def _in(spectra: Pointer, member: int) -> Block:
+    return load_twin_block(spectra, member * _AREA, TWIN_LANES)
+
+
+@inline
+def _put(spectra: Pointer, member: int, values: Block) -> None:
+    store_block(spectra, member * _AREA, TWIN_LANES, values)
+
+
+@inline
+def _across(spectra: Pointer, column: int) -> Block:
+    return load_twin_block(spectra, column * TWIN_LANES, _AREA)
+
+
+@inline
+def hard_threshold(noisy: Pointer, places: Pointer, limit: Scalar, spectra: Pointer) -> Vector:
+    """Stage one. Leaves each member's noise in `spectra`, and gives the squared gains."""
     for member in range(BASIC_GROUP):
-        store_block(spectra, member * _AREA, LANES, haar(load_block(noisy, places[member], LANES)))
-    kept = splat(np.int32(0))
+        _put(spectra, member, haar(_member(noisy, places, member)))
+    kept = convert(_exempt(BLOCK), np.float32)
     for column in range(BLOCK):
-        spectrum = rows(haar(load_block(spectra, column * LANES, _AREA)))
+        spectrum = rows(haar(_across(spectra, column)))
         for member in range(BASIC_GROUP):
             keep = spectrum[member] * spectrum[member] > limit * limit
             if member == 0:
                 keep |= _exempt(column)
-            kept += convert(keep, np.int32)
-            store(spectra, BASIC_GROUP * _AREA + member * LANES, where(keep, 0, spectrum[member]))
-        noise = load_block(spectra, BASIC_GROUP * _AREA, LANES)
-        store_block(spectra, column * LANES, _AREA, inverse_haar(noise))
-    weight = np.float32(1) / math.sqrt(np.float32(total(kept)))
+            kept = where(keep, kept + 1, kept)
+            noise = where(keep, 0, spectrum[member])
+            store(spectra, BASIC_GROUP * _AREA + member * TWIN_LANES, noise)
+        store_block(spectra, column * TWIN_LANES, _AREA, inverse_haar(_in(spectra, BASIC_GROUP)))
     for member in range(BASIC_GROUP):
-        noise = inverse_haar(load_block(spectra, member * _AREA, LANES))
-        add_windowed(advance(sums, places[member]), LANES, noise, weight)
-    return weight
+        _put(spectra, member, inverse_haar(_in(spectra, member)))
+    return kept
 
 
 @inline
@@ -93,47 +118,48 @@ def _energy(losses: Block) -> Vector:
 
 @inline
 def wiener(
-    noisy: Pointer,
-    basic: Pointer,
-    sums: Pointer,
-    places: Pointer,
-    variance: Scalar,
-    spectra: Pointer,
-) -> Scalar:
-    """Stage two. Returns the group's weight.
+    noisy: Pointer, basic: Pointer, places: Pointer, variance: Scalar, spectra: Pointer
+) -> Vector:
+    """Stage two. Leaves twice each member's noise in `spectra`, and gives the squared gains.
 
     The Haar transform of 16 is the differences of 8 pairs, and the Haar transform of their sums.
     Neither is divided by the root of 2 here, so the noise in both has twice the variance.
     """
-    pilots, differences = advance(spectra, _PAIRS * _AREA), advance(spectra, 2 * _PAIRS * _AREA)
+    pilots, sums = spectra, advance(spectra, _PAIRS * _AREA)
+    differences = advance(spectra, 2 * _PAIRS * _AREA)
     variance *= np.float32(2)
-    energy = splat(np.float32(0))
+    energy = convert(_exempt(BLOCK), np.float32)
     for pair in range(_PAIRS):
-        one = load_block(basic, places[2 * pair], LANES)
-        other = load_block(basic, places[2 * pair + 1], LANES)
+        one, other = _member(basic, places, 2 * pair), _member(basic, places, 2 * pair + 1)
         losses = _losses(dct(one - other), variance)
         energy += _energy(losses)
-        store_block(pilots, pair * _AREA, LANES, dct(one + other))
-        store_block(differences, pair * _AREA, LANES, losses)
+        _put(pilots, pair, dct(one + other))
+        _put(differences, pair, losses)
     for pair in range(_PAIRS):
-        one = load_block(noisy, places[2 * pair], LANES)
-        other = load_block(noisy, places[2 * pair + 1], LANES)
-        noise = dct(one - other) * load_block(differences, pair * _AREA, LANES)
-        store_block(differences, pair * _AREA, LANES, noise)
-        store_block(spectra, pair * _AREA, LANES, dct(one + other))
+        one, other = _member(noisy, places, 2 * pair), _member(noisy, places, 2 * pair + 1)
+        _put(differences, pair, dct(one - other) * _in(differences, pair))
+        _put(sums, pair, dct(one + other))
     for column in range(BLOCK):
-        mean, b, c, d, e, f, g, h = rows(
-            _losses(haar(load_block(pilots, column * LANES, _AREA)), variance)
-        )
+        mean, b, c, d, e, f, g, h = rows(_losses(haar(_across(pilots, column)), variance))
         losses = block((where(_exempt(column), 0, mean), b, c, d, e, f, g, h))
         energy += _energy(losses)
-        spectrum = haar(load_block(spectra, column * LANES, _AREA))
-        store_block(spectra, column * LANES, _AREA, inverse_haar(spectrum * losses))
-    weight = np.float32(1) / math.sqrt(total(energy))
-    half = weight * np.float32(0.5)
-    for pair in range(_PAIRS):
-        common = load_block(spectra, pair * _AREA, LANES)
-        apart = load_block(differences, pair * _AREA, LANES)
-        add_windowed(advance(sums, places[2 * pair]), LANES, inverse_dct(common + apart), half)
-        add_windowed(advance(sums, places[2 * pair + 1]), LANES, inverse_dct(common - apart), half)
+        noise = inverse_haar(haar(_across(sums, column)) * losses)
+        store_block(sums, column * TWIN_LANES, _AREA, noise)
+    for pair in range(_PAIRS):  # These overwrite only the sums that were already read.
+        common, apart = _in(sums, pair), _in(differences, pair)
+        _put(spectra, 2 * pair, inverse_dct(common + apart))
+        _put(spectra, 2 * pair + 1, inverse_dct(common - apart))
+    return energy
+
+
+@inline
+def add_noise(
+    final: bool, spectra: Pointer, energy: Pointer, places: Pointer, sums: Pointer
+) -> Scalar:
+    """Add what a stage left of one group to the sums, and give the group's weight."""
+    weight = np.float32(1) / math.sqrt(total(load(energy, 0)))
+    share = weight * np.float32(0.5 if final else 1)
+    for member in range(GROUP if final else BASIC_GROUP):
+        noise = load_block(spectra, member * _AREA, TWIN_LANES)
+        add_windowed(advance(sums, places[member]), LANES, noise, share)
     return weight

@@ -76,7 +76,7 @@ def _address(builder: Any, start: Any, index: Any, vector: Any) -> Any:
     return builder.bitcast(builder.gep(start, [index]), vector.as_pointer())
 
 
-def _loading(start: Any, lanes: int) -> Any:
+def loading(start: Any, lanes: int) -> Any:
     vector = VectorType(start.dtype, lanes)
 
     def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
@@ -88,12 +88,12 @@ def _loading(start: Any, lanes: int) -> Any:
 
 @intrinsic
 def load(_typing: Any, start: Any, _index: Any) -> Any:
-    return _loading(start, LANES)
+    return loading(start, LANES)
 
 
 @intrinsic
 def load_wide(_typing: Any, start: Any, _index: Any) -> Any:
-    return _loading(start, WIDE)
+    return loading(start, WIDE)
 
 
 @intrinsic
@@ -268,9 +268,13 @@ def total(_typing: Any, vector: Any) -> Any:
 @intrinsic(prefer_literal=True)
 def load_several(_typing: Any, start: Any, _stride: Any, count: Any) -> Any:
     """A tuple of `count` vectors that lie `stride` elements apart."""
+    return loading_several(start, count, LANES)
+
+
+def loading_several(start: Any, count: Any, lanes: int) -> Any:
     if not isinstance(count, types.IntegerLiteral):
         return None
-    result = types.UniTuple(VectorType(start.dtype), count.literal_value)
+    result = types.UniTuple(VectorType(start.dtype, lanes), count.literal_value)
 
     def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
         vector = context.get_value_type(result.dtype)

@@ -35,7 +35,7 @@ class _VectorModel(models.PrimitiveModel):
 class BlockType(types.Type):
     def __init__(self, row: VectorType) -> None:
         self.row, self.dtype = row, row.dtype
-        super().__init__(f"Block({row.dtype})")
+        super().__init__(f"Block({row})")
 
 
 @register_model(BlockType)
