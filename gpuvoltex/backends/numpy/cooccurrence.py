@@ -56,14 +56,23 @@ def count_pairs(
     symmetric: bool,
     counts: NDArray[np.int64],
 ) -> None:
-    levels = counts.shape[-1]
     if quantized[:, 0, 0, 0].max() == OUTSIDE:  # There is a mask, and it may leave out a lot.
         box = bounding_box((quantized != OUTSIDE).any(axis=0))
         if box is None or box[0].start >= owned:
             return
         owned = min(owned, box[0].stop) - box[0].start
         quantized = np.ascontiguousarray(quantized[:, *box])
-    _, depth, height, width = quantized.shape
+    count_pairs_in_box(quantized, offsets, owned, symmetric, counts)
+
+
+def count_pairs_in_box(
+    quantized: NDArray[np.int16],
+    offsets: tuple[Offset, ...],
+    owned: int,
+    symmetric: bool,
+    counts: NDArray[np.int64],
+) -> None:
+    (_, depth, height, width), levels = quantized.shape, counts.shape[-1]
     side = levels + 1
     stride = padded(side)
     triples = side * side * stride <= min(2 * owned * height * width, _LARGEST_TABLE)

@@ -1,4 +1,4 @@
-"""The joint histogram of the extended local binary patterns, eight pixels at a time."""
+"""The joint histogram of the extended local binary patterns, a vector of pixels at a time."""
 
 import math
 
@@ -22,6 +22,7 @@ from gpuvoltex.backends.numpy.simd import (
     total,
     where,
 )
+from gpuvoltex.backends.numpy.twins import TWIN_LANES, load_twins
 from gpuvoltex.core.constants import TIE
 from gpuvoltex.core.stencils import (
     ELBP_BINS,
@@ -35,7 +36,8 @@ from gpuvoltex.core.stencils import (
 _BINS = math.prod(ELBP_BINS)
 _COPIES = 4
 _RING_TAPS = 4 * RING_SAMPLES
-_LANE_NUMBERS = np.arange(LANES, dtype=np.int32)
+_ZEROS = np.zeros(TWIN_LANES, np.float32)
+_LANE_NUMBERS = np.arange(TWIN_LANES, dtype=np.int32)
 
 
 def count_elbp(
@@ -45,11 +47,11 @@ def count_elbp(
     counts = np.zeros((count // group, *ELBP_BINS), np.int64)
     if min(height, width) > 2 * radius:
         # Copies with spare zeros at the end, so that the last vector may run over.
-        capacity = (height * width + LANES,)
+        capacity = (height * width + TWIN_LANES,)
         work = (
             scratch(capacity),
             np.zeros(capacity, np.uint8),
-            scratch((height * (width + LANES),), np.int32),
+            scratch((height * (width + TWIN_LANES),), np.int32),
         )
         copies = np.zeros((_COPIES, _BINS + 1), np.int64)
         rows, columns = ring_steps(radius)
@@ -60,29 +62,29 @@ def count_elbp(
 
 @inline
 def _between(pixels: Pointer, offsets: Pointer, weights: Pointer, sample: int) -> Vector:
-    value = splat(np.float32(0))
+    value = load_twins(pointer(_ZEROS), 0)
     for tap in range(4 * sample, 4 * sample + 4):
-        value += load(pixels, offsets[tap]) * weights[tap]
+        value += load_twins(pixels, offsets[tap]) * weights[tap]
     return value
 
 
 @inline
 def _ring(pixels: Pointer, offsets: Pointer, weights: Pointer) -> Vectors:
     return (
-        load(pixels, offsets[0]),
+        load_twins(pixels, offsets[0]),
         _between(pixels, offsets, weights, 1),
-        load(pixels, offsets[8]),
+        load_twins(pixels, offsets[8]),
         _between(pixels, offsets, weights, 3),
-        load(pixels, offsets[16]),
+        load_twins(pixels, offsets[16]),
         _between(pixels, offsets, weights, 5),
-        load(pixels, offsets[24]),
+        load_twins(pixels, offsets[24]),
         _between(pixels, offsets, weights, 7),
     )
 
 
 @inline
 def _riu2(samples: Vectors, references: Vectors) -> Vector:
-    ones = transitions = splat(np.int32(0))
+    ones = transitions = convert(load_twins(pointer(_ZEROS), 0), np.int32)
     before = convert(samples[-1] - references[-1] >= -TIE, np.int32)
     for n in range(RING_SAMPLES):
         bit = convert(samples[n] - references[n] >= -TIE, np.int32)
@@ -98,7 +100,7 @@ def _joint_code(pixels: Pointer, offsets: Pointer, weights: Pointer, slice_mean:
     inner = _ring(pixels, advance(offsets, _RING_TAPS), advance(weights, _RING_TAPS))
     half = (outer[0] + outer[1]) + (outer[2] + outer[3])
     mean = (half + ((outer[4] + outer[5]) + (outer[6] + outer[7]))) * (1 / RING_SAMPLES)
-    centre = convert(load(pixels, 0) - slice_mean >= -TIE, np.int32)
+    centre = convert(load_twins(pixels, 0) - slice_mean >= -TIE, np.int32)
     neighbours = _riu2(outer, (mean, mean, mean, mean, mean, mean, mean, mean))
     return (centre * RIU2_CODES + neighbours) * RIU2_CODES + _riu2(outer, inner)
 
@@ -139,16 +141,16 @@ def _count(
         mean = _region_mean(pixels, inside, size)
         listed = 0
         for y in range(radius, height - radius):
-            for x in range(radius, width - radius, LANES):
+            for x in range(radius, width - radius, TWIN_LANES):
                 at = y * width + x
-                coded = convert(load(inside, at), np.int32) != 0
-                coded &= load(pointer(_LANE_NUMBERS), 0) < width - radius - x
+                coded = convert(load_twins(inside, at), np.int32) != 0
+                coded &= load_twins(pointer(_LANE_NUMBERS), 0) < width - radius - x
                 if some(coded):
                     code = _joint_code(
                         advance(pixels, at), pointer(offsets), pointer(weights), mean
                     )
                     store(codes, listed, where(coded, code, _BINS))
-                    listed += LANES
+                    listed += TWIN_LANES
         # Neighbours go to different copies, so that equal codes do not wait for each other.
         for index in range(0, listed, _COPIES):
             for copy in range(_COPIES):

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpuvoltex.backends.numpy.bordered import Bordered, Integers
-from gpuvoltex.backends.numpy.cooccurrence import count_pairs
+from gpuvoltex.backends.numpy.cooccurrence import count_pairs_in_box
 from gpuvoltex.backends.numpy.jit import inline, loop, scratch
 from gpuvoltex.backends.numpy.lists import append
 from gpuvoltex.backends.numpy.matrix_sums import Listed, list_if_taken, matrix_sums, sum_listed
@@ -60,7 +60,7 @@ def _by_triples(
 ) -> NDArray[np.float64]:
     """A large region with few levels repays the table that counts three pairs at once."""
     counts = np.zeros((1, len(directions) + 1, levels, levels), np.int64)
-    count_pairs(volume[None], directions, len(volume), True, counts)
+    count_pairs_in_box(volume[None], directions, len(volume), True, counts)
     counts[0, -1] = counts[0].sum(axis=0)
     return matrix_sums(counts[0], mcc=False)
 
