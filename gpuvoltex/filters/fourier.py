@@ -145,7 +145,13 @@ class _OfTheSpectrum(Filter):
         return 0 if self._boundary == PERIODIC else _PADDING
 
     def _padded(self, whole: Source) -> Volumes:
-        return whole.padded(self._reach(whole.frame), self._boundary)
+        """Where there is padding, its far end goes on to a length that transforms quickly."""
+        from scipy.fft import next_fast_len
+
+        reach, boxes = np.array(self._reach(whole.frame)), whole.boxes.copy()
+        sides = whole.sides + 2 * reach
+        boxes[..., 1] += (np.vectorize(next_fast_len)(sides, True) - sides) * (reach > 0)
+        return replace(whole, boxes=boxes).padded(reach.tolist(), self._boundary)
 
     def _responses(self, source: Source) -> Iterator[Volumes]:
         backend, frame, axes = source.backend, source.frame, source.frame.axes(self.dimensions)
