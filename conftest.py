@@ -6,6 +6,7 @@ import shutil
 import sys
 from importlib.util import find_spec
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
@@ -104,3 +105,16 @@ def ct_phantom(data):
 @pytest.fixture(scope="session")
 def brain(data):
     return gv.read(data / "mri_contrast_native" / "T1W" / "patient01_study1.nii.gz").array
+
+
+@pytest.fixture
+def run(capsys, threads):
+    from gpuvoltex.cli.app import main
+
+    def gpuvoltex(*arguments):
+        with pytest.raises(SystemExit) as stop:
+            main(list(map(str, arguments)))
+        out, err = capsys.readouterr()
+        return SimpleNamespace(status=stop.value.code, out=out, err=err)
+
+    return gpuvoltex

@@ -48,12 +48,14 @@ def _jobs() -> Iterator[Job]:
         return cuda.asarray(gv.quantize(Input(shape=shape).load()[0], backend="numpy"))
 
     def matrices() -> Any:
-        return gv.cooccurrence(levels(16, 128, 512), 32, distances=(1, 2), symmetric=True)
+        return gv.cooccurrence(
+            levels(16, 128, 512), 32, distances=(1, 2), symmetric=True, backend="cuda"
+        )
 
     def maps() -> Any:
         """Each is long in the axes that it slides along."""
-        cuda.window_sums(levels(36, 32, 32), slice(2, 34), 2, tuple(OF_SUMS))
-        cuda.window_counts(levels(5, 256, 128), 32, slice(2, 3), 2, OF_COUNTS)
+        cuda.window_sums(levels(36, 32, 32), slice(2, 34), (2, 2, 2), tuple(OF_SUMS))
+        cuda.window_counts(levels(5, 256, 128), 32, slice(2, 3), (2, 2, 2), OF_COUNTS)
 
     yield Job("26 matrices, 512³", matrices, 128, 1, 2200)
     yield Job("13 maps at radius 2, 256³", maps, 512, 1, 20000)

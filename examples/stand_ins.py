@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import pandas
+from pydicom import Dataset, uid
 from scipy import ndimage
 
 import gpuvoltex as gv
@@ -42,6 +43,64 @@ def ct_cohort() -> str:
         outline = _saved(f"roi{subject}.nii.gz", mask, spacing)
         rows.append({"path": path, "mask": outline, "label": label, "subject": subject})
     return _manifest("ct.csv", rows)
+
+
+def hospital_export() -> tuple[str, str]:
+    """For each of 30 patients a CT series and an RTSTRUCT of its nodule; and their outcomes."""
+    rows, (z, y, x) = [], np.ogrid[-16:16:2, -20:20, -20:20]
+    for patient in (f"P{number:02}" for number in range(30)):
+        grain, radius = _rng.uniform(0.8, 2), _rng.uniform(10, 14)
+        nodule = 30 + 70 * _field((16, 40, 40), (grain / 2, grain, grain))
+        scan = np.where(z**2 + y**2 + x**2 < (radius + 2) ** 2, nodule, -850)
+        _save_as_dicom(patient, (scan + 10 * _field(scan.shape, 0)).astype(np.int16), radius)
+        outcome = "progressed" if grain + _rng.normal(0, 0.2) > 1.4 else "stable"
+        rows.append({"patient_id": patient, "outcome": outcome, "age": _rng.integers(45, 85)})
+    return str(_FOLDER / "export"), _manifest("outcomes.csv", rows)
+
+
+def _save_as_dicom(patient: str, scan: Any, radius: float) -> None:
+    folder, series, frame = _FOLDER / "export" / patient, uid.generate_uid(), uid.generate_uid()
+    folder.mkdir(parents=True, exist_ok=True)
+
+    def save(name: str, dataset: Dataset, **tags: Any) -> None:
+        dataset.update({"PatientID": patient, "SOPInstanceUID": uid.generate_uid(), **tags})
+        dataset.save_as(folder / name, implicit_vr=False, enforce_file_format=True)
+
+    contours, angles = [], np.linspace(0, 2 * np.pi, 24, endpoint=False)
+    for z, pixels in zip(range(-16, 16, 2), scan, strict=True):
+        image = _item(
+            ImagePositionPatient=[-20, -20, z], ImageOrientationPatient=[1, 0, 0, 0, 1, 0]
+        )
+        image.set_pixel_data(pixels, "MONOCHROME2", 16)
+        placed = {"SeriesInstanceUID": series, "FrameOfReferenceUID": frame, "PixelSpacing": [1, 1]}
+        save(f"ct{z + 16}.dcm", image, SOPClassUID=uid.CTImageStorage, Modality="CT", **placed)
+        if abs(z) < radius:
+            reach = (radius**2 - z**2) ** 0.5
+            points = np.column_stack(
+                [reach * np.cos(angles), reach * np.sin(angles), 0 * angles + z]
+            )
+            contours.append(
+                _item(
+                    ContourGeometricType="CLOSED_PLANAR",
+                    ContourData=points.round(2).ravel().tolist(),
+                )
+            )
+    study = _item(RTReferencedSeriesSequence=[_item(SeriesInstanceUID=series)])
+    structures = _item(
+        ReferencedFrameOfReferenceSequence=[
+            _item(FrameOfReferenceUID=frame, RTReferencedStudySequence=[study])
+        ],
+        StructureSetROISequence=[_item(ROINumber=1, ROIName="GTV-1")],
+        ROIContourSequence=[_item(ReferencedROINumber=1, ContourSequence=contours)],
+    )
+    kind = {"SOPClassUID": uid.RTStructureSetStorage, "Modality": "RTSTRUCT"}
+    save("rs.dcm", structures, SeriesInstanceUID=uid.generate_uid(), **kind)
+
+
+def _item(**tags: Any) -> Dataset:
+    dataset = Dataset()
+    dataset.update(tags)
+    return dataset
 
 
 def mr_cohort() -> str:

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from gpuvoltex import datasets as datasets
     from gpuvoltex import filters as filters
     from gpuvoltex.cohort.extraction import extract as extract
+    from gpuvoltex.cohort.robustness import robustness as robustness
     from gpuvoltex.core.constants import HARALICK as HARALICK
     from gpuvoltex.core.directions import DIRECTIONS as DIRECTIONS
     from gpuvoltex.core.errors import BackendError as BackendError
@@ -38,21 +39,26 @@ if TYPE_CHECKING:
     from gpuvoltex.features.functions import haralick as haralick
     from gpuvoltex.features.functions import pattern_codes as pattern_codes
     from gpuvoltex.features.functions import quantize as quantize
-    from gpuvoltex.features.maps import texture_maps as texture_maps
     from gpuvoltex.io.preview import preview as preview
     from gpuvoltex.io.reading import read as read
     from gpuvoltex.io.writing import write as write
     from gpuvoltex.learn.classifiers import classifier as classifier
     from gpuvoltex.learn.evaluation import evaluate as evaluate
+    from gpuvoltex.learn.habitats import Habitats as Habitats
     from gpuvoltex.learn.model_files import load as load
     from gpuvoltex.learn.model_files import save as save
     from gpuvoltex.learn.novelty import OpenSetClassifier as OpenSetClassifier
+    from gpuvoltex.learn.regressors import regressor as regressor
     from gpuvoltex.learn.segmentation import Segmenter as Segmenter
+    from gpuvoltex.maps.api import texture_maps as texture_maps
     from gpuvoltex.settings.files import load_settings as load_settings
     from gpuvoltex.settings.files import save_settings as save_settings
 
 _EXPORTS = {
     "cohort.extraction": "extract",
+    "cohort.robustness": "robustness",
+    "learn.habitats": "Habitats",
+    "learn.regressors": "regressor",
     "core.constants": "HARALICK",
     "core.directions": "DIRECTIONS",
     "core.errors": "BackendError TextureWarning",
@@ -71,7 +77,7 @@ _EXPORTS = {
     "learn.novelty": "OpenSetClassifier",
     "learn.segmentation": "Segmenter",
     "features.filtering": "apply_filter",
-    "features.maps": "texture_maps",
+    "maps.api": "texture_maps",
     "features.functions": "bm3d cooccurrence gradient haralick pattern_codes quantize",
     "settings.files": "load_settings save_settings",
 }

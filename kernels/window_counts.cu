@@ -102,8 +102,9 @@ __device__ inline void measure(const Moved& in, const Moved& out, int equal, con
 
 // `logs` are in LOG_UNITs. `sums` are in WINDOW_UNITs, so that directions may add in any order.
 KERNEL window_counts(const short* __restrict__ quantized, int volumes, int depth, int height,
-                     int width, int first_plane, int planes, int levels, int radius,
-                     const int* __restrict__ directions, const int64* __restrict__ logs,
+                     int width, int first_plane, int planes, int levels, int radius_z, int radius_y,
+                     int radius_x, const int* __restrict__ directions, int direction_count,
+                     const int64* __restrict__ logs,
                      const unsigned* __restrict__ rises, const int* __restrict__ slots, int words,
                      int blocks, unsigned* spilled, int64* sums) {
     __shared__ unsigned kept[SHARED_WORDS * WARP + 1];
@@ -117,15 +118,15 @@ KERNEL window_counts(const short* __restrict__ quantized, int volumes, int depth
     clear_tally(all, words * WARP);
 
     const int lines = volumes * planes * width, plane = height * width, layer = lines * height;
-    for (int job = blockIdx.x; job < pieces(lines, WARP) * DIRECTIONS; job += blocks) {
-        const int* step = directions + 3 * (job % DIRECTIONS);
-        int item = job / DIRECTIONS * WARP + lane;
+    for (int job = blockIdx.x; job < pieces(lines, WARP) * direction_count; job += blocks) {
+        const int* step = directions + 3 * (job % direction_count);
+        int item = job / direction_count * WARP + lane;
         const bool has_line = item < lines;
         const int x = take_digit(item, width);
         int64* out = sums + item * plane + x;
         const int z = first_plane + take_digit(item, planes);
         const short* volume = quantized + item * depth * plane;
-        const Starts deep(z, radius, depth, step[0]), wide(x, radius, width, step[2]);
+        const Starts deep(z, radius_z, depth, step[0]), wide(x, radius_x, width, step[2]);
         const int dy = step[1], stride = step[0] * plane + dy * width + step[2];
 
         Moved moved{};
@@ -133,7 +134,7 @@ KERNEL window_counts(const short* __restrict__ quantized, int volumes, int depth
         for (int y = 0; y <= height; ++y) {  // The last step empties the counters.
             const bool is_inside = has_line && y < height && volume[z * plane + y * width + x] != OUTSIDE;
             if (is_inside || y == height) {
-                const Starts next = is_inside ? Starts(y, radius, height, dy) : Starts(height, height);
+                const Starts next = is_inside ? Starts(y, radius_y, height, dy) : Starts(height, height);
                 if (adds) {
                     counters.move_box<1>(volume, plane, width, stride, along_y.entering(next), deep, wide, moved);
                 } else {

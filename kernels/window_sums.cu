@@ -42,25 +42,25 @@ struct PairSums {
 // Sums each window's (z, x) face. A block takes a run of the plane, less the radius at each end,
 // through LINE_LENGTH planes. `faces` has (WORDS, volumes, planes, y, x).
 KERNEL sum_faces(const short* __restrict__ quantized, int volumes, int depth, int height, int width,
-                 int first_plane, int planes, int radius, int dz, int dy, int dx,
-                 uint64* __restrict__ faces) {
+                 int first_plane, int planes, int radius_z, int, int radius_x, int dz, int dy,
+                 int dx, uint64* __restrict__ faces) {
     __shared__ uint64 scanned[PairSums::WORDS][THREADS];
-    const int plane = height * width, run = THREADS - 2 * radius, own = threadIdx.x;
+    const int plane = height * width, run = THREADS - 2 * radius_x, own = threadIdx.x;
     int volume = blockIdx.x;
-    const int at = take_digit(volume, pieces(plane, run)) * run - radius + own;
+    const int at = take_digit(volume, pieces(plane, run)) * run - radius_x + own;
     const int first = take_digit(volume, pieces(planes, LINE_LENGTH)) * LINE_LENGTH;
     const int x = at % width, y = at / width, stride = dz * plane + dy * width + dx;
     const bool has_partner =
         (unsigned)at < plane && (unsigned)(x + dx) < width && (unsigned)(y + dy) < height;
-    const bool writes = own >= radius && own < radius + run && at < plane;
-    const Starts wide(x, radius, width, dx);
+    const bool writes = own >= radius_x && own < radius_x + run && at < plane;
+    const Starts wide(x, radius_x, width, dx);
     const int before = own + wide.first - x - 1, last = own + wide.stop - x - 1;
     const short* column = quantized + volume * depth * plane + at;
 
     PairSums sums{};
     Slider along_z;
     for (int z = first; z < min(first + LINE_LENGTH, planes); ++z) {
-        along_z.move_to(Starts(first_plane + z, radius, depth, dz), [&](int k, int sign) {
+        along_z.move_to(Starts(first_plane + z, radius_z, depth, dz), [&](int k, int sign) {
             if (has_partner) sums.add_pair(column + k * plane, stride, sign);
         });
         for (int word = 0; word < PairSums::WORDS; ++word) {
@@ -88,7 +88,7 @@ KERNEL sum_faces(const short* __restrict__ quantized, int volumes, int depth, in
 
 // Adds this direction's measures to `sums`. A thread takes LINE_LENGTH voxels along y.
 KERNEL measure_sums(const short* __restrict__ quantized, int volumes, int depth, int height,
-                    int width, int first_plane, int planes, int radius, int dy,
+                    int width, int first_plane, int planes, int, int radius_y, int, int dy,
                     const uint64* __restrict__ faces, const int* __restrict__ slots, int measures,
                     float* __restrict__ sums) {
     int volume = blockIdx.x * THREADS + threadIdx.x;
@@ -103,7 +103,7 @@ KERNEL measure_sums(const short* __restrict__ quantized, int volumes, int depth,
     Slider along_y;
     for (int y = first; y < min(first + LINE_LENGTH, height); ++y) {
         if (centres[y * width] == OUTSIDE) continue;
-        along_y.move_to(Starts(y, radius, height, dy), [&](int row, int sign) {
+        along_y.move_to(Starts(y, radius_y, height, dy), [&](int row, int sign) {
             window.add(faces + origin + row * width, layer, sign);
         });
         if (!window.pairs()) continue;

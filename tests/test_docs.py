@@ -108,6 +108,7 @@ def test_the_pages_links(page):
     ("example", "result"),
     [
         ("ct_cohort", r"accuracy +(0\.[89]|1\.0)"),
+        ("export_to_report", r"auc +0\.[789]"),
         ("mr_contrast", r"FLAIR +0 +0 +12"),
         ("rock_patches", r"spatial blocks(.|\n)*accuracy +(0\.9|1\.0)"),
     ],
@@ -118,4 +119,5 @@ def test_the_example(example, result, tmp_path):
     done = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True)
     assert re.search(result, done.stdout), done.stdout + done.stderr
     assert (done.returncode, "Warning" in done.stderr) == (0, False), done.stderr
-    assert (tmp_path / f"{example}.png").read_bytes().startswith(b"\x89PNG")
+    picture = "report/confusion" if example == "export_to_report" else example
+    assert (tmp_path / f"{picture}.png").read_bytes().startswith(b"\x89PNG")

@@ -209,14 +209,14 @@ def _zones(backend: Backend) -> Results:
 def _window_sums(backend: Backend) -> Results:
     quantized = _quantized(backend, (1, 4, 35, 9), 40)
     return {
-        f"sums at radius {radius}": backend.window_sums(quantized, slice(1, 3), radius, some)
+        f"sums at radius {radius}": backend.window_sums(quantized, slice(1, 3), (radius,) * 3, some)
         for radius, some in ((1, tuple(OF_SUMS)), (2, ("contrast", "correlation")))
     }
 
 
 def _window_counts(backend: Backend, levels: int, radius: int) -> Results:
     quantized = _quantized(backend, (2, 4, 5, 9), levels)
-    return {"sums": backend.window_counts(quantized, levels, slice(1, 3), radius, OF_COUNTS)}
+    return {"sums": backend.window_counts(quantized, levels, slice(1, 3), (radius,) * 3, OF_COUNTS)}
 
 
 def _gradient(backend: Backend) -> Results:

@@ -19,6 +19,7 @@ from gpuvoltex.core.bm3d_profiles import Profile
 from gpuvoltex.core.boxes import Boxes
 from gpuvoltex.core.directions import Offset
 from gpuvoltex.core.pattern_bins import PatternBins
+from gpuvoltex.core.windows import Radii
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -280,16 +281,16 @@ class Kernels(Protocol):
         """
 
     def window_sums(
-        self, quantized: Array, planes: slice, radius: int, measures: tuple[str, ...]
+        self, quantized: Array, planes: slice, radii: Radii, measures: tuple[str, ...]
     ) -> Array:
-        """float32 (measures + 1, n, planes, y, x), of the cube around each voxel of the region.
+        """float32 (measures + 1, n, planes, y, x), of the box around each voxel of the region.
 
         These measures of `windows.OF_SUMS`, summed over the directions that have a pair, and last
         how many do.
         """
 
     def window_counts(
-        self, quantized: Array, levels: int, planes: slice, radius: int, measures: tuple[str, ...]
+        self, quantized: Array, levels: int, planes: slice, radii: Radii, measures: tuple[str, ...]
     ) -> Array:
         """The same for measures of `windows.OF_COUNTS`."""
 

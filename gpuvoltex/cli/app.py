@@ -14,12 +14,14 @@ import typer
 from gpuvoltex.cli.check import check
 from gpuvoltex.cli.demo import demo
 from gpuvoltex.cli.extract import extract
+from gpuvoltex.cli.habitats import habitats
 from gpuvoltex.cli.info import info
 from gpuvoltex.cli.learning import evaluate, train
 from gpuvoltex.cli.maps import maps
 from gpuvoltex.cli.messages import FAILED, WRONG_CALL, say
 from gpuvoltex.cli.options import with_groups
 from gpuvoltex.cli.predict import predict
+from gpuvoltex.cli.robustness import robustness
 from gpuvoltex.cli.scan import scan
 from gpuvoltex.core.errors import BackendError, SampleError
 
@@ -32,7 +34,19 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for _command in (demo, scan, check, extract, maps, train, predict, evaluate, info):
+for _command in (
+    demo,
+    scan,
+    check,
+    extract,
+    maps,
+    habitats,
+    robustness,
+    train,
+    predict,
+    evaluate,
+    info,
+):
     app.command()(with_groups(_command))
 
 

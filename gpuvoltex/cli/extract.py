@@ -56,7 +56,7 @@ def extract(
     running.apply_to(*recipes)
     reading.apply_to(*recipes)
     for recipe in recipes:
-        recipe.parts()  # Refuse a wrong setting before starting a cluster.
+        recipe.check_for_tables()  # Refuse a wrong setting before starting a cluster.
         if gpus and recipe.backend == "auto":
             recipe.backend = "cuda"
     cohort, wanted = reading.cohort(sources), _range_in(common_range)

@@ -11,6 +11,7 @@ from gpuvoltex.cli.options import Describing, Patches, Reading, Running, option_
 from gpuvoltex.core.cautions import counted
 from gpuvoltex.core.errors import OutputError
 
+MIN_ICC = 0.75
 _learning = option_in("Learning")
 TrainingSource = Annotated[
     Path,
@@ -26,11 +27,19 @@ Overwrite = Annotated[
 
 @dataclass
 class Learning:
-    classifier: Annotated[str, _learning("svm (the default), knn or rf.", "--classifier", "-c")] = (
-        "svm"
-    )
+    classifier: Annotated[
+        str | None,
+        _learning(
+            "svm, logistic, knn or rf; or lasso for a numeric target. Default svm or lasso, as"
+            " suits the target.",
+            "--classifier",
+            "-c",
+        ),
+    ] = None
     engine: Annotated[str, _learning("sklearn (the default) or cuml.")] = "sklearn"
-    target: Annotated[str, _learning("The column of classes. Default label.")] = "label"
+    target: Annotated[str, _learning("The column of classes, or of numbers. Default label.")] = (
+        "label"
+    )
     group: Annotated[
         str | None,
         _learning(
@@ -41,6 +50,16 @@ class Learning:
         str | None,
         _learning("The columns of a table to use, as age,glcm_*. Default all of gpuvoltex's."),
     ] = None
+    clinical: Annotated[
+        str | None, _learning("Further columns to learn from, as age,sex. Words are categories.")
+    ] = None
+    robust: Annotated[
+        Path | None,
+        _learning("A table from robustness. Only its robust features are used.", exists=True),
+    ] = None
+    min_icc: Annotated[
+        float, _learning(f"What an ICC's interval must lie above for that. Default {MIN_ICC}.")
+    ] = MIN_ICC
     novelty: Annotated[
         bool, _learning('Answer "other" for a scan of no known class.', "--novelty", "--open-set")
     ] = False
@@ -82,10 +101,10 @@ def train(
             say(f"warning: the model is not validated: {error}")
     fitted = data.examples.fit(data.model)
     save(data.completed(fitted), output)
-    say(
-        f"{output}: {len(fitted.classes_)} classes, from"
-        f" {counted(len(data.examples.names), 'sample')}"
+    learned = (
+        f"{len(fitted.classes_)} classes" if hasattr(fitted, "classes_") else "a numeric target"
     )
+    say(f"{output}: {learned}, from {counted(len(data.examples.names), 'sample')}")
 
 
 def evaluate(
@@ -104,26 +123,32 @@ def evaluate(
     folds: Annotated[int | None, typer.Option(help="This many folds instead.", min=2)] = None,
     output: Annotated[
         Path | None,
-        typer.Option("--output", "--out", "-o", help="A folder for the tables and the picture."),
+        typer.Option("--output", "--out", "-o", help="A folder for report.html and the tables."),
     ] = None,
     overwrite: Overwrite = False,
 ) -> None:
-    """Score a model on held-out samples: accuracy, precision, recall, AUC and confusion."""
+    """Score a model on held-out samples, and write a report with its pictures and methods."""
     from gpuvoltex.cli.results import Results, write_frame
     from gpuvoltex.cli.training_data import training_data
     from gpuvoltex.learn.evaluation import Splitting, evaluate_examples
 
-    names = "metrics.csv", "predictions.csv", "confusion.csv", "confusion.png"
+    names = "report.html", "metrics.csv", "predictions.csv", "confusion.csv", "confusion.png"
     files = [output / name for name in names] if output else []
     results = output and Results(files, output / "evaluation.json", [str(source)], overwrite)
     data = training_data(source, describing, patches, reading, learning, running)
     splitting = Splitting(folds, repeats, test_size, learning.seed)
     found = evaluate_examples(data.model, data.examples, splitting, not running.quiet)
-    print(f"{found}\n\n{found.confusion.to_string()}")
-    if results:
-        samples = [data.examples.names[n] for n in found.predictions["sample"]]
-        write_frame(found.summary.reset_index(names="metric"), files[0])
-        write_frame(found.predictions.assign(sample=samples), files[1])
-        write_frame(found.confusion.reset_index(names="true label"), files[2])
-        found.plot_confusion(files[3])
-        results.record()
+    print(found if found.is_numeric else f"{found}\n\n{found.confusion.to_string()}")
+    if not results:
+        return
+    samples = [data.examples.names[n] for n in found.predictions["sample"]]
+    found.write_report(files[0])
+    write_frame(found.summary.reset_index(names="metric"), files[1])
+    write_frame(found.predictions.assign(sample=samples), files[2])
+    if found.is_numeric:
+        for stale in files[3:]:
+            stale.unlink(missing_ok=True)
+    else:
+        write_frame(found.confusion.reset_index(names="true label"), files[3])
+        found.plot_confusion(files[4])
+    results.record()

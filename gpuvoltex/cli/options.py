@@ -17,6 +17,7 @@ from gpuvoltex.core.keywords import (
     PREPROCESSING,
     READING,
     WHOLE_NUMBERS,
+    words_in,
 )
 from gpuvoltex.descriptors.recipe import Recipe
 from gpuvoltex.descriptors.recipes import RECIPES, name_of
@@ -34,6 +35,7 @@ def option_in(panel: str) -> Callable[..., Any]:
 
 
 _describing = option_in("Descriptor")
+_mapping = option_in("Maps")
 _patching = option_in("Patches")
 _reading = option_in("Reading")
 _running = option_in("Running")
@@ -79,9 +81,34 @@ def _usage(name: str) -> str:
     return " ".join(sentences)
 
 
+def _parsed(name: str, value: Any) -> Any:
+    return OPTIONS[name].form.parsed(_flag(name), value) if isinstance(value, str) else value
+
+
 @dataclass
-class GreyScale:
-    keywords: dict[str, Any] = field(default_factory=dict, metadata={"names": GREY_SCALE})
+class Mapping:
+    features: Annotated[
+        str | None,
+        _mapping(
+            "Haralick's measures, IBSI's tags or its families, as contrast,stat_mean,glrlm.",
+            "--features",
+            "-f",
+        ),
+    ] = None
+    radius: Annotated[int | None, _mapping("Of the window around each voxel. Default 2.")] = None
+    radius_mm: Annotated[float | None, _mapping("That radius in millimetres.")] = None
+    dimensions: Annotated[
+        str | None, _mapping("3D (the default), or 2D for windows in slices.")
+    ] = None
+    options: dict[str, Any] = field(
+        default_factory=dict, metadata={"names": GREY_SCALE | PREPROCESSING}
+    )
+
+    def keywords(self) -> dict[str, Any]:
+        """Those that were given."""
+        own = {**vars(self), "features": self.features and words_in(self.features)}
+        shared = {name: _parsed(name, value) for name, value in own.pop("options").items()}
+        return {name: value for name, value in own.items() if value is not None} | shared
 
 
 @dataclass
@@ -118,11 +145,8 @@ class Describing:
             if not (takers := [recipe for recipe in recipes if hasattr(recipe, name)]):
                 names = " or ".join(map(name_of, recipes))
                 raise ValueError(f"{_flag(name)} does not apply to the {names} descriptor")
-            parsed = (
-                OPTIONS[name].form.parsed(_flag(name), value) if isinstance(value, str) else value
-            )
             for recipe in takers:
-                setattr(recipe, name, parsed)
+                setattr(recipe, name, _parsed(name, value))
         return recipes
 
 

@@ -1,6 +1,7 @@
 """gpuvoltex predict."""
 
 import glob
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -9,7 +10,6 @@ import typer
 from gpuvoltex.cli.learning import Overwrite
 from gpuvoltex.cli.messages import FAILED, say
 from gpuvoltex.cli.options import Patches, Reading, Running
-from gpuvoltex.core.errors import OutputError
 
 if TYPE_CHECKING:
     from gpuvoltex.learn.tables import FeatureTable
@@ -46,15 +46,16 @@ def predict(
     overwrite: Overwrite = False,
 ) -> None:
     """Label volumes with a saved model, or with patches write a volume of classes for each."""
-    from gpuvoltex.cli.results import Results
+    from gpuvoltex.cli.results import Results, check_table_name
     from gpuvoltex.cli.segment import segment
     from gpuvoltex.cohort.stored_tables import sidecar_of
-    from gpuvoltex.cohort.table import PARQUET
     from gpuvoltex.learn.lookups import descriptors_in
     from gpuvoltex.learn.model_files import load
     from gpuvoltex.learn.segmentation import Segmenter, patch_model
 
     model = load(model_file)
+    if hasattr(model, "cluster_centers_"):
+        raise ValueError(f"{model_file} holds habitats; use it with habitats --model")
     if not hasattr(model, "predict"):
         raise ValueError(f"{model_file} holds no classifier; use it with extract --model")
     if reading.no_convert and any(one.convert for one in descriptors_in(patch_model(model))):
@@ -65,8 +66,7 @@ def predict(
     if table and patches != Patches():
         raise ValueError(f"{sources[0]} holds features already, so --patch and --step do not apply")
     if table or (patches == Patches() and not isinstance(model, Segmenter)):
-        if output and output.suffix.lower() not in (".csv", *PARQUET):
-            raise OutputError(f"the output must end in .csv or .parquet, not {output.name}")
+        check_table_name(output)
         results = output and Results([output], sidecar_of(output), sources, overwrite)
         table = table or _described(model, sources, reading, running)
         complete = _label(patch_model(model), table, output)
@@ -103,7 +103,7 @@ def _label(model: Any, table: "FeatureTable", output: Path | None) -> bool:
     rows = table.examples
     dropped = OWN_COLUMNS.keys() - {"mask_label", STATUS, CAUTIONS}
     facts = {name: column for name, column in rows.columns.items() if name not in dropped}
-    answers = [_ANSWER, *(f"score_{name}" for name in model.classes_)]
+    answers = [_ANSWER, *(f"score_{name}" for name in getattr(model, "classes_", ()))]
     if clashes := [name for name in answers if name in facts]:
         raise ValueError(f'the result has its own column "{clashes[0]}"; rename it in the source')
     usable = np.isfinite(rows.samples).all(axis=1).to_numpy()
@@ -122,7 +122,8 @@ def _label(model: Any, table: "FeatureTable", output: Path | None) -> bool:
             parts, samples = np.hsplit(samples.to_numpy(), ends[:-1]), list(range(len(samples)))
             model = with_rows(model, samples, parts)
         result.loc[usable, _ANSWER] = model.predict(samples)
-        result.loc[usable, answers[1:]] = class_scores(model, samples)
+        if answers[1:]:
+            result.loc[usable, answers[1:]] = class_scores(model, samples)
     write_frame(result, output)
     for row in np.flatnonzero(~usable).tolist():
         status = facts[STATUS][row] if STATUS in facts else "ok"
@@ -136,9 +137,12 @@ def _given_table(model: Any, source: Path, settings: Path | None) -> "FeatureTab
     from gpuvoltex.descriptors import unions
     from gpuvoltex.learn import compatibility
     from gpuvoltex.learn.lookups import descriptors_in
+    from gpuvoltex.learn.selection import coded_names, with_clinical
 
     descriptors = descriptors_in(model)
-    wanted = [] if descriptors else list(map(glob.escape, getattr(model, "feature_names_in_", ())))
+    coding = getattr(model, "clinical_", {})
+    names = () if descriptors else getattr(model, "feature_names_in_", ())
+    wanted = [glob.escape(name) for name in names if name not in coded_names(coding)]
     if not (table := feature_table(source, wanted, settings)):
         return None
     if descriptors:
@@ -152,7 +156,7 @@ def _given_table(model: Any, source: Path, settings: Path | None) -> "FeatureTab
         compatibility.check_table(
             table, getattr(model, "origin_", None), getattr(model, "estimator_", model)
         )
-    return table
+    return replace(table, examples=with_clinical(table.examples, coding)) if coding else table
 
 
 def _described(

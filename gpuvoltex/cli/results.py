@@ -40,9 +40,16 @@ class Results:
                 " another output, or use --overwrite"
             )
 
-    def record(self) -> None:
-        made = {"version": gpuvoltex.__version__, "source": self._source}
-        write_record(self._record, made, {path.name: digest_of(path) for path in self._files})
+    def record(self, settings: dict[str, Any] | None = None) -> None:
+        made: dict[str, Any] = {"version": gpuvoltex.__version__, "source": self._source}
+        made |= {"settings": settings} if settings else {}
+        digests = {path.name: digest_of(path) for path in self._files if path.exists()}
+        write_record(self._record, made, digests)
+
+
+def check_table_name(path: Path | None) -> None:
+    if path and path.suffix.lower() not in (".csv", *PARQUET):
+        raise OutputError(f"the output must end in .csv or .parquet, not {path.name}")
 
 
 def write_frame(frame: Any, path: Path | None) -> None:

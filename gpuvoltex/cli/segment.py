@@ -47,15 +47,4 @@ def _outputs(cohort: Cohort, output: Path | None) -> list[Path]:
         if len(cohort.jobs) > 1:
             raise OutputError(f"there are {len(cohort.jobs)} scans, so the output must be a folder")
         return [output]
-    volume_files.check_folder(output or Path())
-    scans = [job.source if isinstance(job.source, Path) else Path("unnamed") for job in cohort.jobs]
-    stems = [volume_files.stem_of(scan) for scan in scans]
-    if len({stem.casefold() for stem in stems}) < len(stems):
-        stems = [
-            f"{n}_{scan.parent.name}_{stem}"
-            for n, (scan, stem) in enumerate(zip(scans, stems, strict=True), 1)
-        ]
-    return [
-        (output or Path()) / f"{stem}_classes{volume_files.suffix_for(scan)}"
-        for scan, stem in zip(scans, stems, strict=True)
-    ]
+    return volume_files.one_for_each(cohort, output or Path(), "classes")

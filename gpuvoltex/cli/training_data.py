@@ -15,14 +15,16 @@ from gpuvoltex.cli.learning import Learning
 from gpuvoltex.cli.messages import say
 from gpuvoltex.cli.options import Describing, Patches, Reading, Running
 from gpuvoltex.cohort.runs import patching_for
+from gpuvoltex.cohort.stored_tables import read_table
 from gpuvoltex.cohort.table import FILE_COLUMNS, OWN_COLUMNS, PATCH_COLUMNS
 from gpuvoltex.core.cautions import counted, listed
-from gpuvoltex.core.labels import encoded
+from gpuvoltex.core.labels import encoded, is_measurement
 from gpuvoltex.descriptors.catalogue import DESCRIPTORS, side_by_side
 from gpuvoltex.descriptors.unions import columns_of
-from gpuvoltex.learn import compatibility, scan_scales
+from gpuvoltex.learn import compatibility, regressors, scan_scales
 from gpuvoltex.learn.examples import Examples
 from gpuvoltex.learn.lookups import restored
+from gpuvoltex.learn.selection import KeepFeatures, coding_of, robust_among, with_clinical
 from gpuvoltex.learn.tables import FeatureTable, affixes_in
 from gpuvoltex.learn.training_patches import TrainingSet
 from gpuvoltex.regions.spacing import spelled
@@ -73,6 +75,9 @@ def training_data(
             descriptor.set_params(random_state=learning.seed)
     cohort = sources.labelled_cohort(source, reading)
     scans = sources.unread(cohort)
+    learns = any(descriptor.learns for descriptor in descriptors)
+    if (patching or learns) and (learning.clinical or learning.robust):
+        raise ValueError("--clinical and --robust need a table: extract one first")
     if patching:
         return _from_painted_scans(scans, descriptors, sizes, learning)
     if reading.mask and len(cohort.jobs) == 1:
@@ -80,18 +85,34 @@ def training_data(
     scans = scans.labelled(learning.target, learning.group)
     descriptors = [descriptor.settled(cohort.jobs) for descriptor in descriptors]
     _announce(scans, "scan", _features_of(descriptors), learning)
-    if any(descriptor.learns for descriptor in descriptors):
-        return TrainingData(scans, _model(learning, side_by_side(descriptors)), restored)
+    if learns:
+        return TrainingData(scans, _model(learning, scans, side_by_side(descriptors)), restored)
     table = sources.described(cohort, descriptors, not running.quiet)
     table.require_features(every_one=True)
+    if learning.clinical:
+        return _of_tables_only(table, learning, False, "it needs their clinical columns")
     rows = table.examples
     if len(rows.names) > len(scans.names):
         say(f"Their masks give {counted(len(rows.names), 'sample')}.")
     return _behind(descriptors, rows.labelled(learning.target, learning.group), learning)
 
 
-def _model(learning: Learning, descriptor: Any = None) -> Any:
-    model: Any = gv.classifier(learning.classifier, learning.engine, random_state=learning.seed)
+def _is_numeric(learning: Learning, examples: Examples) -> bool:
+    if learning.classifier or examples.are_patches:
+        return learning.classifier in regressors.KINDS
+    return is_measurement(np.unique(examples.labels), len(examples.names))
+
+
+def _model(learning: Learning, examples: Examples, descriptor: Any = None) -> Any:
+    model: Any
+    if not _is_numeric(learning, examples):
+        model = gv.classifier(
+            learning.classifier or "svm", learning.engine, random_state=learning.seed
+        )
+    elif learning.novelty or learning.engine != "sklearn":
+        raise ValueError("--novelty and --engine are for classes, and the target is numeric")
+    else:
+        model = gv.regressor(random_state=learning.seed)
     model = make_pipeline(descriptor, model) if descriptor else model
     return gv.OpenSetClassifier(model, random_state=learning.seed) if learning.novelty else model
 
@@ -99,8 +120,20 @@ def _model(learning: Learning, descriptor: Any = None) -> Any:
 def _behind(descriptors: list[Any], rows: Examples, learning: Learning) -> TrainingData:
     """Behind a descriptor the features come as a bare array, so the model keeps no names."""
     descriptor = side_by_side([one.unsettled() for one in descriptors])
-    bare = replace(rows, samples=np.asarray(rows.samples))
-    return TrainingData(bare, _model(learning), lambda fitted: make_pipeline(descriptor, fitted))
+    rows, places = _robust(rows, learning)
+    bare = replace(rows, samples=np.asarray(rows.samples), feature_names=list(rows.samples))
+    steps = [descriptor] if places is None else [descriptor, KeepFeatures(places)]
+    return TrainingData(bare, _model(learning, rows), lambda fitted: make_pipeline(*steps, fitted))
+
+
+def _robust(rows: Examples, learning: Learning) -> tuple[Examples, list[int] | None]:
+    """With only the features that --robust keeps, and their places among all."""
+    if not learning.robust:
+        return rows, None
+    table = read_table(learning.robust, "low".__eq__)
+    places = robust_among(list(rows.samples), table, learning.min_icc)
+    say(f"Keeping the {counted(len(places), 'robust feature')} of {rows.samples.shape[1]:,}.")
+    return replace(rows, samples=rows.samples.iloc[:, places]), places
 
 
 def _from_painted_scans(
@@ -115,7 +148,7 @@ def _from_painted_scans(
             scans, grouping=scans.grouped(learning.group, scans.columns, [""] * len(scans.names))
         )
     segmenter = gv.Segmenter(
-        _model(learning, side_by_side(descriptors)), *sizes, random_state=learning.seed
+        _model(learning, scans, side_by_side(descriptors)), *sizes, random_state=learning.seed
     )
     training = segmenter.training_set_of(scans)
     _announce(
@@ -136,7 +169,7 @@ def _from_table(table: FeatureTable, learning: Learning, as_they_are: bool) -> T
     first = origin["extractions"][0]
     patch = (first["settings"] or {}).get("patch")
     cut_to_masks = bool(patch) and any(table.extractions[0].masked or ())
-    if descriptors and not cut_to_masks:
+    if descriptors and not (cut_to_masks or learning.clinical):
         for descriptor in descriptors:
             vars(descriptor).pop("patches_", None)
             descriptor.voxel_size_, descriptor.masked_ = first["voxel_size"], first["masked"]
@@ -150,17 +183,36 @@ def _from_table(table: FeatureTable, learning: Learning, as_they_are: bool) -> T
             else data
         )
 
-    _announce(rows, "sample", f"{counted(rows.samples.shape[1], 'feature')} of the table", learning)
-    say(
-        "A model of these takes only such tables, and no scans:"
-        f" {_why_no_scans(table, cut_to_masks)}."
+    reason = (
+        "it needs their clinical columns"
+        if learning.clinical
+        else _why_no_scans(table, cut_to_masks)
     )
+    _announce(rows, "sample", f"{counted(rows.samples.shape[1], 'feature')} of the table", learning)
+    return _of_tables_only(table, learning, as_they_are, reason)
 
-    def with_origin(fitted: Any) -> Any:
+
+def _of_tables_only(
+    table: FeatureTable, learning: Learning, as_they_are: bool, reason: str
+) -> TrainingData:
+    say(f"A model of these takes only such tables, and no scans: {reason}.")
+    rows, _ = _robust(table.examples.labelled(learning.target, learning.group), learning)
+    coding = coding_of(rows, _clinical(learning), learning.target)
+    origin = compatibility.origin_of_table(table, as_they_are)
+
+    def completed(fitted: Any) -> Any:
         fitted.origin_ = origin
+        if coding:
+            fitted.clinical_ = coding
         return fitted
 
-    return TrainingData(rows, _model(learning), with_origin)
+    return TrainingData(
+        with_clinical(rows, coding) if coding else rows, _model(learning, rows), completed
+    )
+
+
+def _clinical(learning: Learning) -> list[str]:
+    return [part.strip() for part in (learning.clinical or "").split(",") if part.strip()]
 
 
 def _segmenter(fitted: Any, patch: list[int], rows: Examples) -> Any:
@@ -201,9 +253,16 @@ def _with_its_voxel_size(descriptor: Any) -> str:
 
 
 def _announce(examples: Examples, unit: str, features: str, learning: Learning) -> None:
-    classes, _ = encoded(examples.labels, len(examples.names), examples.names)
     samples = counted(len(examples.names), unit)
-    say(f"Using {samples} of {len(classes):,} classes, with {features}.")
+    if _is_numeric(learning, examples):
+        values = examples.numbers()
+        say(
+            f"Using {samples} with a numeric target from {values.min():g} to {values.max():g}, and"
+            f" {features}."
+        )
+    else:
+        classes, _ = encoded(examples.labels, len(examples.names), examples.names)
+        say(f"Using {samples} of {len(classes):,} classes, with {features}.")
     by_place = examples.places is not None and examples.grouping.groups is None
     say(
         "Splits hold out whole scans or spatial blocks."
@@ -211,6 +270,7 @@ def _announce(examples: Examples, unit: str, features: str, learning: Learning) 
         else f"Splits: {examples.grouping}."
     )
     ours = {*OWN_COLUMNS, *FILE_COLUMNS, *PATCH_COLUMNS, "path", "mask", learning.target.casefold()}
+    ours |= set(map(str.casefold, _clinical(learning)))
     ours |= {
         f"{before}{own}{after}".casefold()
         for before, after in affixes_in(examples.columns)
@@ -224,5 +284,5 @@ def _announce(examples: Examples, unit: str, features: str, learning: Learning) 
     if unused:
         say(
             f"Left out: {counted(len(unused), 'column')}, {listed(unused, 20)}. --features picks"
-            " the ones to use."
+            " the ones to use, and --clinical adds to them."
         )

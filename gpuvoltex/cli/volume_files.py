@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
+from gpuvoltex.cohort.sources import Cohort
 from gpuvoltex.core.arrays import Array
 from gpuvoltex.core.checks import choice
 from gpuvoltex.core.errors import OutputError
@@ -54,3 +55,19 @@ def check_free(
 def write_all(paths: Sequence[Path], arrays: Sequence[Array], like: Volume) -> None:
     for _ in threaded_map(lambda n: write(paths[n], arrays[n], like), range(len(paths))):
         pass
+
+
+def one_for_each(cohort: Cohort, folder: Path, ending: str) -> list[Path]:
+    """A volume in the folder for each scan, named after it."""
+    check_folder(folder)
+    scans = [job.source if isinstance(job.source, Path) else Path("unnamed") for job in cohort.jobs]
+    stems = [stem_of(scan) for scan in scans]
+    if len({stem.casefold() for stem in stems}) < len(stems):
+        stems = [
+            f"{n}_{scan.parent.name}_{stem}"
+            for n, (scan, stem) in enumerate(zip(scans, stems, strict=True), 1)
+        ]
+    return [
+        folder / f"{stem}_{ending}{suffix_for(scan)}"
+        for scan, stem in zip(scans, stems, strict=True)
+    ]

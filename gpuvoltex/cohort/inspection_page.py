@@ -1,23 +1,17 @@
-"""The page of `gpuvoltex check`. It is one file, runs no script and loads nothing."""
+"""The page of `gpuvoltex check`."""
 
 import math
-from base64 import b64encode
 from collections.abc import Iterator, Sequence
 from html import escape
 
 from gpuvoltex.cohort.inspection import Inspection, rounded
 from gpuvoltex.cohort.jobs import Job
 from gpuvoltex.core.cautions import counted
+from gpuvoltex.core.pages import head, image
 from gpuvoltex.io.planes import COLOURS
 from gpuvoltex.regions.spacing import spelled
 
-_HEAD = """<!doctype html>
-<html lang="en"><meta charset="utf-8"><meta name="viewport" content="width=device-width">
-<meta http-equiv="Content-Security-Policy"
- content="default-src 'none'; img-src data:; style-src 'unsafe-inline'">
-<title>gpuvoltex check</title>
-<style>
-body { font: 15px/1.4 system-ui, sans-serif; margin: 2em auto; max-width: 80em; padding: 0 1em }
+_STYLE = """body { max-width: 80em }
 section { border-top: 1px solid #ccc; padding: 1em 0; display: flex; flex-wrap: wrap; gap: 0 1.5em;
  content-visibility: auto; contain-intrinsic-size: auto 22em; overflow-wrap: anywhere }
 h2 { font-size: 1em; margin: 0 0 .5em; width: 100% }
@@ -26,7 +20,6 @@ ul { margin: 0 0 .5em; padding: 0; list-style: none }
 .odd { color: #a00000; width: 100% }
 .facts { flex: 1 1 20em }
 .key { display: inline-block; width: .8em; height: .8em; margin-right: .4em }
-</style>
 """
 
 
@@ -35,7 +28,7 @@ def page(jobs: Sequence[Job], inspections: Sequence[Inspection]) -> Iterator[str
     scans = sorted(
         zip(jobs, inspections, strict=True), key=lambda s: (not s[1].failure, -len(s[1].oddities))
     )
-    yield f"{_HEAD}<h1>{summary(inspections)}</h1>\n"
+    yield f"{head('gpuvoltex check', _STYLE)}<h1>{summary(inspections)}</h1>\n"
     yield (
         "<p>Each picture shows the axial, coronal and sagittal planes through a region. The"
         " patient's left is on the right, if the file says how it lies.</p>\n"
@@ -44,8 +37,7 @@ def page(jobs: Sequence[Job], inspections: Sequence[Inspection]) -> Iterator[str
         faults = [f"failed: {found.failure}"] if found.failure else found.oddities
         yield f'<section><h2>{escape(job.name)}</h2><ul class="odd">{_items(faults)}</ul><div>'
         for picture in found.pictures:
-            encoded = b64encode(picture).decode()
-            yield f'<img alt="three planes" src="data:image/png;base64,{encoded}">'
+            yield image(picture, "three planes")
         yield f'</div><div class="facts"><ul>{_items(_facts(job, found))}</ul><ul>'
         yield from _legend(found)
         yield "</ul></div></section>\n"

@@ -221,6 +221,15 @@ KEYWORDS = {
         WORD,
         "The content of a parameter file, with its sections imageType, featureClass and setting.",
     ),
+    "n_clusters": Keyword("int", WHOLE, "The number of habitats."),
+    "features": Keyword("sequence of str", WORDS, "The maps, as `texture_maps` names them."),
+    "radius": Keyword("int", WHOLE, "A window's side is twice this, plus one. It may be up to 15."),
+    "radius_mm": Keyword(
+        "float",
+        NUMBER,
+        "The radius in millimetres, in place of that.",
+        "Along each axis it is rounded to whole voxels, and is at least one.",
+    ),
     **OPTIONS,
     "random_state": Keyword("int, RandomState or None", WHOLE, "Seeds the sampling of codes."),
     "backend": Keyword(

@@ -6,6 +6,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpuvoltex.core.constants import HARALICK, WINDOW_UNIT
+from gpuvoltex.core.directions import DIRECTIONS
+
+Radii = tuple[int, int, int]
+"""How far a window reaches from its centre along z, y and x. One of them may be 0."""
 
 SLIDING = HARALICK[:-1]
 """All but `mcc`, which needs a window's whole matrix."""
@@ -29,6 +33,10 @@ OF_COUNTS = tuple(name for name in SLIDING if name not in OF_SUMS)
 def slots(every: tuple[str, ...], chosen: tuple[str, ...]) -> NDArray[np.int32]:
     """For each of the first names, its place among the chosen ones, or -1."""
     return np.array([chosen.index(name) if name in chosen else -1 for name in every], np.int32)
+
+
+def directions_within(radii: Radii) -> NDArray[np.int32]:
+    return np.array([step for step in DIRECTIONS if (np.abs(step) <= radii).all()], np.int32)
 
 
 def terms_for(measures: tuple[str, ...]) -> tuple[str, ...]:

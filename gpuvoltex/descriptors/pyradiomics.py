@@ -8,6 +8,7 @@ from typing import Any
 
 from gpuvoltex.descriptors.pyradiomics_parameters import Parameters
 from gpuvoltex.descriptors.recipe import Recipe
+from gpuvoltex.engine.plan import Plan
 from gpuvoltex.engine.stages import Stage
 from gpuvoltex.features.family import Family
 from gpuvoltex.features.levels import Binning
@@ -42,24 +43,38 @@ class PyRadiomicsRecipe(Recipe):
                 )
         return Parameters.checked(self.parameters)
 
-    def _sizes(self) -> tuple[float, ...] | None:
+    def sizes(self) -> tuple[float, ...] | None:
         """Along z, y and x. Two are for a 2-D image."""
         settings = self._checked().settings
         sizes = settings["interpolator"] is not None and settings["resampledPixelSpacing"]
         return tuple([*sizes, 0][2::-1]) if sizes else None
 
+    @property
+    def names_its_classes(self) -> bool:
+        return bool((self.parameters or {}).get("featureClass"))
+
+    def plan(self, families: list[Family] | None = None) -> Plan:
+        self.check_for_tables()
+        return super().plan(families)
+
+    def check_for_tables(self) -> None:
+        if self._checked().voxels is not None:
+            raise ValueError(
+                "voxelSetting asks for maps, and this makes a table; use gpuvoltex maps --settings"
+            )
+
     def clips_strays(self) -> bool:
         return False
 
     def finds_voxel_size(self) -> bool:
-        return super().finds_voxel_size() and not self._sizes()
+        return super().finds_voxel_size() and not self.sizes()
 
     def first_axis(self) -> int | None:
         settings = self._checked().settings
         return settings["force2Ddimension"] if settings["force2D"] else 0
 
     def preprocessing(self) -> Preprocessing:
-        steps, settings, sizes = super().preprocessing(), self._checked().settings, self._sizes()
+        steps, settings, sizes = super().preprocessing(), self._checked().settings, self.sizes()
         for ours, theirs, both in (
             ("resample", "resampledPixelSpacing", steps.resampling and sizes),
             ("normalize", "normalize", steps.normalisation and settings["normalize"]),
@@ -102,7 +117,7 @@ class PyRadiomicsRecipe(Recipe):
 
     def stages(self, families: list[Family] | None = None) -> list[Stage]:
         """Shape comes first, whatever the file's order."""
-        _, images, features = self._checked()
+        _, images, features, _ = self._checked()
         shapes = [
             Shape(name, tuple(features[name]), self.first_axis() or 0)
             for name in _SHAPES
@@ -122,7 +137,7 @@ class PyRadiomicsRecipe(Recipe):
 
     def settings(self) -> dict[str, Any]:
         settings = super().settings()
-        return settings | {"resample": None} if self._sizes() else settings
+        return settings | {"resample": None} if self.sizes() else settings
 
     def plain(self, name: str, value: Any) -> Any:
         return json.loads(json.dumps(value)) if name == "parameters" else super().plain(name, value)

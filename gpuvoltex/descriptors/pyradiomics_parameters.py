@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 from gpuvoltex.core.checks import choice, real_number, refuse_unknown, whole_number
-from gpuvoltex.core.constants import MAX_LEVELS
+from gpuvoltex.core.constants import MAX_LEVELS, MAX_WINDOW_RADIUS
 from gpuvoltex.features.pyradiomics.family import NORMS
 from gpuvoltex.features.pyradiomics.names import CLASSES, default_features
 from gpuvoltex.filters.separable import wavelet_kernels
@@ -102,6 +102,12 @@ _OF_ALL: dict[str, tuple[Any, Check]] = {
     "force2D": (False, _switch),
     "force2Ddimension": (0, _whole(0, 2)),
 }
+_OF_MAPS: dict[str, tuple[Any, Check]] = {
+    "kernelRadius": (1, _whole(1, MAX_WINDOW_RADIUS)),
+    "maskedKernel": (True, _only(True, "a window holds only the region's voxels")),
+    "initValue": (0, lambda _name, value: float(value)),
+    "voxelBatch": (None, _whole(1)),
+}
 
 
 class Parameters(NamedTuple):
@@ -109,14 +115,12 @@ class Parameters(NamedTuple):
     images: dict[str, dict[str, Any]]
     """For each image type, all its settings."""
     features: dict[str, list[str]]
+    voxels: dict[str, Any] | None
+    """The settings of maps, if the file is for those."""
 
     @classmethod
     def checked(cls, content: Any) -> "Parameters":
         content = _mapping("the parameters", content)
-        if "voxelSetting" in content:
-            raise ValueError(
-                "voxelSetting asks for maps, and this makes a table; see gpuvoltex maps"
-            )
         refuse_unknown(content, SECTIONS, "section of a parameter file")
         known = _OF_ALL | _OF_AN_IMAGE
         settings = {name: default for name, (default, _) in known.items()} | _settings(
@@ -136,7 +140,12 @@ class Parameters(NamedTuple):
         refuse_unknown(classes, CLASSES, "feature class")
         if "shape2D" in classes and not settings["force2D"]:
             raise ValueError("shape2D needs force2D: true")
-        return cls(settings, images, {name: _features(name, own) for name, own in classes.items()})
+        features = {name: _features(name, own) for name, own in classes.items()}
+        if "voxelSetting" not in content:
+            return cls(settings, images, features, None)
+        return cls(
+            settings, images, features, _settings(content["voxelSetting"], _OF_MAPS, "voxelSetting")
+        )
 
 
 def _mapping(name: str, value: Any) -> Mapping[str, Any]:

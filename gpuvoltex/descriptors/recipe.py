@@ -92,6 +92,9 @@ class Recipe:
         GreyScale.checked(self.value_range, self.percentiles)
         self.stages()
 
+    def check_for_tables(self) -> None:
+        self.parts()
+
     def check_for_patches(self) -> None:
         if (steps := self.preprocessing()).ring or steps.conventions:
             raise ValueError("patches cannot be taken with a ring, or with pyradiomics' parameters")

@@ -56,18 +56,18 @@ class _OnPlanes(Recipe):
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
-class _InLevels(Recipe):
+class InLevels(Recipe):
     levels: int = DEFAULT_LEVELS
     bin_width: float | None = None
 
-    def _binning(self) -> Binning:
+    def binning(self) -> Binning:
         value_range = GreyScale.checked(self.value_range, None).value_range
         start, _ = value_range or Resegmentation.checked(self.resegment, self.outliers).bounds
         return Binning.checked(self.levels, self.bin_width, start if np.isfinite(start) else None)
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
-class IbsiRecipe(_InLevels):
+class IbsiRecipe(InLevels):
     families: Sequence[str] = DEFAULT_FAMILIES
     aggregations: Sequence[str] = ("avg", "comb")
     dimensions: str = "3D"
@@ -81,7 +81,7 @@ class IbsiRecipe(_InLevels):
         dimensions = choice("dimensions", self.dimensions, DIMENSIONS)
         return [
             IbsiFeatures(
-                families, aggregations, self._binning(), dimensions, self._intensity_steps()
+                families, aggregations, self.binning(), dimensions, self._intensity_steps()
             )
         ]
 
@@ -112,7 +112,7 @@ class IbsiRecipe(_InLevels):
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
-class GlcmRecipe(_InLevels, _OnPlanes):
+class GlcmRecipe(InLevels, _OnPlanes):
     distances: Sequence[int] = DEFAULT_DISTANCES
 
     def parts(self) -> list[Family]:
@@ -123,7 +123,7 @@ class GlcmRecipe(_InLevels, _OnPlanes):
 
     def _intensity(self, statistics: tuple[str, ...]) -> IntensityMatrices:
         pairing = Pairing(whole_numbers("distances", self.distances), directions_in(self._axes()))
-        return IntensityMatrices(self._binning(), pairing, statistics)
+        return IntensityMatrices(self.binning(), pairing, statistics)
 
 
 @dataclass(kw_only=True, eq=False, repr=False)

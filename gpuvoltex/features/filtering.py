@@ -18,7 +18,7 @@ from gpuvoltex.filters.applying import images_of, source_of
 from gpuvoltex.filters.base import Filter
 from gpuvoltex.filters.source import Frame
 from gpuvoltex.filters.spelling import filters_in, names_of
-from gpuvoltex.regions.spacing import slice_axis, voxel_size
+from gpuvoltex.regions.spacing import Spacing, slice_axis, voxel_size
 
 
 @shared_parameters
@@ -67,13 +67,16 @@ def filters_for(shape: Sequence[int], given: Any) -> list[Filter]:
     return [own._in_slices() if len(shape) == 2 else own for own in filters_in(given)]
 
 
+def sizes_for(shape: Sequence[int], spacing: Any) -> Spacing:
+    """Along z, y and x, from one voxel size or from one for each of an array's last axes."""
+    spacing = (spacing[0], *spacing) if len(shape) == 2 and np.shape(spacing) == (2,) else spacing
+    z, y, x = (real_number("spacing", size) for size in per_axis("spacing", spacing, "voxel size"))
+    return z, y, x
+
+
 def filtered_images(operands: Operands, chosen: Sequence[Filter], spacing: Any) -> list[Array]:
     """In the order of their names, and each in the shape of the operands' values."""
-    is_flat, spacing = len(operands.shape) == 2, 1 if spacing is None else spacing
-    spacing = (spacing[0], *spacing) if is_flat and np.shape(spacing) == (2,) else spacing
-    sizes = tuple(
-        real_number("spacing", size) for size in per_axis("spacing", spacing, "voxel size")
-    )
+    sizes = sizes_for(operands.shape, 1 if spacing is None else spacing)
     frame = Frame(sizes, slice_axis(operands.values.shape[1:], sizes))
 
     def run() -> list[Array]:

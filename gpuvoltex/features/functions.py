@@ -66,7 +66,7 @@ def quantize(
     >>> quantize(np.array([[0, 10, 20, 40, np.nan]]), 4)
     array([[ 0,  1,  2,  3, -1]], dtype=int16)
     """
-    quantizer = Quantizer(levels, bin_width, value_range, percentiles)
+    quantizer = Quantizer.checked(levels, bin_width, value_range, percentiles)
     operands = Operands(volume, mask, backend, "volume")
 
     def run(stack: Stack) -> Iterator[Piece]:

@@ -18,16 +18,20 @@ from gpuvoltex.regions.stack import Stack
 class Quantizer:
     """Sets each stack's bins, and gathers the cautions about them into a few warnings."""
 
-    def __init__(
-        self,
+    def __init__(self, scale: GreyScale, binning: Binning) -> None:
+        self._scale, self._binning, self._cautions = scale, binning, Cautions()
+
+    @classmethod
+    def checked(
+        cls,
         levels: int,
         bin_width: float | None,
         value_range: tuple[float, float] | None,
         percentiles: tuple[float, float] | None,
-    ) -> None:
-        self._scale = GreyScale.checked(value_range, percentiles, clips_strays=bin_width is None)
-        start = self._scale.value_range[0] if self._scale.value_range else None
-        self._binning, self._cautions = Binning.checked(levels, bin_width, start), Cautions()
+    ) -> "Quantizer":
+        scale = GreyScale.checked(value_range, percentiles, clips_strays=bin_width is None)
+        start = scale.value_range[0] if scale.value_range else None
+        return cls(scale, Binning.checked(levels, bin_width, start))
 
     def for_filtered_images(self) -> "Quantizer":
         """It adds its cautions to these."""
@@ -45,7 +49,7 @@ class Quantizer:
             self._cautions.add(batch.names[n], ONE_BIN_DOMINATES)
         return batch, bins
 
-    def warn(self) -> None:
+    def warn(self, stacklevel: int = 3) -> None:
         """The warnings point at the array function's caller."""
         for message in self._cautions.messages():
-            warnings.warn(message, TextureWarning, stacklevel=3)
+            warnings.warn(message, TextureWarning, stacklevel=stacklevel)

@@ -19,6 +19,7 @@ _IMAGE_WORDS = set(
 )
 
 Words = tuple[str, ...]
+_OF_FAMILIES = "stat_", "ih_", "cm_", "rlm_", "szm_", "ngt_", "ngl_"
 
 
 class _Name(NamedTuple):
@@ -116,13 +117,13 @@ def _is_our_result(path: Path) -> bool:
     if stem in HARALICK:
         return path.parent.name.endswith("maps")
     cuts = (n for n, letter in enumerate(stem) if letter == "_" and _names_a_map(stem[n + 1 :]))
-    return stem.endswith("_classes") or any(
+    return stem.endswith(("_classes", "_habitats")) or any(
         path.with_name(f"{stem[:n]}.png").exists() for n in cuts
     )
 
 
 def _names_a_map(text: str) -> bool:
-    return text in HARALICK or names_a_filtered_image(text)
+    return text in HARALICK or text.startswith(_OF_FAMILIES) or names_a_filtered_image(text)
 
 
 def _masks_of(scans: dict[Path, _Name], masks: dict[Path, _Name]) -> dict[Path, list[Path]]:

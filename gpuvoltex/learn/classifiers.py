@@ -1,4 +1,4 @@
-"""The three classifiers of Barburiceanu, Terebes and Meza (2021), on z-scored features."""
+"""The three classifiers of Barburiceanu, Terebes and Meza (2021), and a logistic one."""
 
 from importlib import import_module
 from typing import Any, ClassVar, Self
@@ -12,13 +12,14 @@ from sklearn.utils.validation import check_is_fitted
 from gpuvoltex.core.checks import choice
 from gpuvoltex.core.docstrings import shared_parameters
 from gpuvoltex.core.labels import checked_column, encoded
-from gpuvoltex.learn import forest, svm
+from gpuvoltex.learn import forest, sparse, svm
 from gpuvoltex.learn.features import Floats, checked_features, checked_target, scale_of, z_scores
 
 KINDS = {
     "svm": ("svm", "SVC"),
     "knn": ("neighbors", "KNeighborsClassifier"),
     "rf": ("ensemble", "RandomForestClassifier"),
+    "logistic": ("linear_model", "LogisticRegression"),
 }
 ENGINES = ("sklearn", "cuml")
 _NEIGHBOURS = 5
@@ -31,11 +32,12 @@ def classifier(
 
     Parameters
     ----------
-    kind : {"svm", "knn", "rf"}, default "svm"
+    kind : {"svm", "knn", "rf", "logistic"}, default "svm"
         An RBF support vector machine, whose C and gamma are searched and whose probabilities are
-        calibrated within the training data; the 5 nearest neighbours; or a forest of 90 trees.
+        calibrated within the training data; the 5 nearest neighbours; a forest of 90 trees; or a
+        sparse logistic regression, whose lasso penalty is chosen within the training data.
     engine : {"sklearn", "cuml"}, default "sklearn"
-        The library that fits it. cuML does so on the GPU.
+        The library that fits it. cuML does so on the GPU, for all but "logistic".
     random_state : int, RandomState or None, default 0
         Seeds the SVM's folds and the forest.
 
@@ -62,7 +64,9 @@ class Classifier(ClassifierMixin, BaseEstimator):
     ----------
     classes_ : array
     best_params_ : dict
-        The C and gamma that an SVM's search chose.
+        The C and gamma that an SVM's search chose, or the C of a logistic regression.
+    coef_ : array of shape (1, features), or (classes, features) with more than two
+        A logistic regression's weights, for one standard deviation of each feature.
     """
 
     __metadata_request__fit: ClassVar = {"groups": True}
@@ -74,6 +78,10 @@ class Classifier(ClassifierMixin, BaseEstimator):
 
     def _library(self) -> Any:
         module, name = KINDS[choice("kind", self.kind, KINDS)]
+        if (self.kind, self.engine) == ("logistic", "cuml"):
+            raise ValueError(
+                'a logistic regression is fitted on the CPU, so leave out engine="cuml"'
+            )
         try:
             return getattr(
                 import_module(f"{choice('engine', self.engine, ENGINES)}.{module}"), name
@@ -105,6 +113,11 @@ class Classifier(ClassifierMixin, BaseEstimator):
         if self.kind == "svm":
             given = matrix, self.scale_, labels, groups, self.random_state
             self.numbers_, self.best_params_ = svm.fit(library, *given)
+        elif self.kind == "logistic":
+            points = z_scores(matrix, self.scale_)
+            self.numbers_, self.best_params_ = sparse.fit_logistic(
+                points, labels, groups, self.random_state
+            )
         elif self.kind == "rf":
             grown = library(n_estimators=forest.TREES, random_state=self.random_state)
             grown.fit(z_scores(matrix, self.scale_).astype(np.float32), labels)
@@ -112,6 +125,12 @@ class Classifier(ClassifierMixin, BaseEstimator):
         else:
             self.numbers_ = {"points": z_scores(matrix, self.scale_), "labels": labels}
         return self
+
+    @property
+    def coef_(self) -> Floats:
+        if self.kind != "logistic":
+            raise AttributeError("only a logistic regression has coef_")
+        return self.numbers_["coef"]
 
     def _points(self, X: Any) -> Floats:
         check_is_fitted(self)
@@ -151,7 +170,12 @@ class Classifier(ClassifierMixin, BaseEstimator):
         """
         points, numbers = self._points(X), self.numbers_
         if self.kind != "knn":
-            return (svm.probabilities if self.kind == "svm" else forest.scores)(numbers, points)
+            scores = {
+                "svm": svm.probabilities,
+                "rf": forest.scores,
+                "logistic": sparse.probabilities,
+            }
+            return scores[self.kind](numbers, points)
         voters = self._library()(n_neighbors=min(_NEIGHBOURS, len(numbers["labels"])))
         voters.fit(numbers["points"], numbers["labels"])
         return np.asarray(voters.predict_proba(points), float)

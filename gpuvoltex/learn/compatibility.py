@@ -105,7 +105,7 @@ def _check_values(samples: Any, classifier: Any) -> None:
     """For features of ours whose settings are lost, all that is left to compare is their values."""
     names = list(classifier.feature_names_in_)
     ours = [n for n, name in enumerate(names) if is_feature(name) and name in samples]
-    if not ours:
+    if not ours or not hasattr(classifier, "scale_"):
         return
     mean, spread = classifier.scale_[:, ours]
     far = abs(samples[[names[n] for n in ours]].median().to_numpy() - mean) > _FAR * spread

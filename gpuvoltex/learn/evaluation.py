@@ -1,7 +1,7 @@
 """How well a model does on samples that it never saw."""
 
 import math
-import os
+from collections.abc import Sequence
 from dataclasses import dataclass
 from numbers import Integral
 from typing import Any
@@ -9,100 +9,34 @@ from typing import Any
 import numpy as np
 import pandas
 from numpy.typing import NDArray
-from sklearn.base import clone
+from sklearn.base import clone, is_regressor
 from sklearn.model_selection import LeaveOneGroupOut, StratifiedShuffleSplit
 
-from gpuvoltex.core.checks import real_number, whole_number
+from gpuvoltex.core.checks import one_or_more, real_number, whole_number
 from gpuvoltex.core.errors import SampleError
 from gpuvoltex.core.labels import are_numbers, encoded, measurement
 from gpuvoltex.core.progress import tracked
 from gpuvoltex.core.threads import threaded_map
 from gpuvoltex.descriptors.inputs import items_of
+from gpuvoltex.descriptors.recipe import Recipe
+from gpuvoltex.descriptors.settings import named
 from gpuvoltex.learn import blocks, tables
 from gpuvoltex.learn.classifiers import class_scores
 from gpuvoltex.learn.examples import Examples, path_column
 from gpuvoltex.learn.features import Floats
+from gpuvoltex.learn.importance import features_of, weights_of
 from gpuvoltex.learn.lookups import computed_once, descriptors_in, with_descriptors
-from gpuvoltex.learn.plots import confusion_picture
-from gpuvoltex.learn.scores import METRICS, metrics, with_intervals
+from gpuvoltex.learn.results import Evaluation
+from gpuvoltex.learn.scores import ERRORS, METRICS, errors, metrics
 from gpuvoltex.learn.segmentation import Segmenter
+from gpuvoltex.learn.selection import coding_of, with_clinical
 from gpuvoltex.learn.splits import Indices, Split, fit_in_groups, folds, taken
 from gpuvoltex.regions.spacing import spelled
 
 _FEW_GROUPS = 10
 _GROUP_FOLDS = 5
+_FEWEST_FOR_NUMBERS = 10
 _MOST_SIDE_BY_SIDE = 1000
-
-
-@dataclass(frozen=True, repr=False)
-class Evaluation:
-    """What `evaluate` found. Precision, recall and AUC are means over the classes.
-
-    Attributes
-    ----------
-    splits : DataFrame
-        The four metrics of each split, over the classes that it tested.
-    predictions : DataFrame
-        Each held-out sample of each split: its label, the prediction and the classes' scores.
-    method : str
-    groups : array
-        Each sample's group, or its own number if there were none.
-    notes : tuple of str
-        How the samples were grouped, and the voxel size that they were brought to.
-    """
-
-    splits: Any
-    predictions: Any
-    method: str
-    groups: NDArray[Any]
-    notes: tuple[str, ...]
-
-    @property
-    def summary(self) -> Any:
-        """Each metric of all held-out predictions together, with its 95% interval and chance level.
-
-        ``mean`` and ``std`` are over the splits, and mean little where those are small.
-        """
-        found, classes = self.predictions, np.array(self.predictions.attrs["classes"])
-        truth, scores = found["label"].to_numpy(), found.filter(regex="^score_").to_numpy()
-        pooled = metrics(truth, found["predicted"].to_numpy(), scores, classes)
-        by_split = pandas.DataFrame({"mean": self.splits.mean(), "std": self.splits.std()})
-        return by_split.join(with_intervals(pooled, truth, self.groups[found["sample"]]))
-
-    @property
-    def accuracy(self) -> float:
-        """The share of all held-out predictions that were right."""
-        return float((self.predictions["label"] == self.predictions["predicted"]).mean())
-
-    @property
-    def confusion(self) -> Any:
-        """Counts over all splits, with a row for each true class."""
-        classes = self.predictions.attrs["classes"]
-        answers = list(dict.fromkeys([*classes, *self.predictions["predicted"]]))
-        counts = pandas.crosstab(self.predictions["label"], self.predictions["predicted"])
-        return counts.reindex(index=classes, columns=answers, fill_value=0)
-
-    def plot_confusion(self, path: str | os.PathLike[str] | None = None) -> Any:
-        """Draw the confusion matrix.
-
-        Parameters
-        ----------
-        path : path, optional
-            Where to save the picture.
-
-        Returns
-        -------
-        matplotlib.figure.Figure
-        """
-        figure = confusion_picture(self.confusion, f"{self.accuracy:.1%} right: {self.method}")
-        if path is not None:
-            figure.savefig(path, dpi=120)
-        return figure
-
-    def __repr__(self) -> str:
-        shown = self.summary.drop(columns=["mean", "std"]).round(3)
-        shown.columns = ["held out", "95% from", "to", "chance"]
-        return "\n".join([*self.notes, self.method, shown.to_string()])
 
 
 def evaluate(
@@ -111,6 +45,7 @@ def evaluate(
     y: Any = None,
     *,
     groups: Any = None,
+    clinical: str | Sequence[str] = (),
     cv: Any = None,
     repeats: int = 10,
     test_size: float = 0.25,
@@ -123,16 +58,18 @@ def evaluate(
 
     Parameters
     ----------
-    model : a classifier, a pipeline that ends in one, or a `Segmenter`
+    model : a classifier or a regressor, a pipeline that ends in one, or a `Segmenter`
         Patches, a Segmenter's or a table's, are split by scan or else by spatial block, and none
         that is trained on overlaps one that is tested.
     X : what the model takes, or a table from `extract`
         Of such a table only the features are used.
     y : sequence, or the name of a table's column, optional
-        Each sample's class. By default it is the column ``label``.
+        Each sample's class, or its number for a regressor. By default it is the column ``label``.
     groups : sequence, or the name of a table's column, optional
         No group is then on both sides of any split, those inside the model included. By default
         samples are grouped by patient, as a table's columns, the paths or DICOM headers tell it.
+    clinical : names of a table's columns, optional
+        Learn from these too. Numbers are taken as they are, and words as categories.
     cv : int, a scikit-learn splitter or a list of splits, optional
         A number of folds. By default there are `repeats` stratified splits or, with groups, each is
         held out in turn or, past ten, in five folds.
@@ -149,8 +86,11 @@ def evaluate(
     -------
     Evaluation
         Its `summary` has accuracy, precision, recall and AUC, each with its 95% interval and chance
-        level. It also has the held-out `predictions` and the `confusion` matrix.
+        level. It also has the held-out `predictions` and the `confusion` matrix. A regressor gets
+        R² and the mean absolute error. `write_report` writes it all as one page.
     """
+    if clinical and not tables.is_table(X, y):
+        raise ValueError("clinical names columns of a table from extract, and X is none")
     if isinstance(model, Segmenter):
         training = model.training_set(X, y, groups)
         model, examples = training.model, training.examples
@@ -160,6 +100,11 @@ def evaluate(
         for extraction in table.extractions:
             extraction.voxel_size()
         examples = table.examples.labelled(y, groups)
+        if clinical:
+            wanted = one_or_more("clinical", clinical)
+            examples = with_clinical(
+                examples, coding_of(examples, wanted, "label" if y is None else y)
+            )
     elif descriptors_in(model) or np.ndim(X[0] if isinstance(X, list) else X) not in (1, 2):
         examples = Examples.of_scans(items := items_of(X), path_column(items)).labelled(y, groups)
     else:
@@ -220,6 +165,18 @@ class Splitting:
                 )
         return splits, method
 
+    def of_numbers(self, count: int, groups: NDArray[Any] | None) -> tuple[list[Split], str]:
+        units, unit = (
+            (count, "samples") if groups is None else (len(set(groups.tolist())), "groups")
+        )
+        if units < _FEWEST_FOR_NUMBERS:
+            raise ValueError(
+                f"a numeric target needs at least {_FEWEST_FOR_NUMBERS} {unit} to be validated,"
+                f" and there are {units}"
+            )
+        splits, method = self.of(np.zeros(count, int), np.array(["all"]), groups)
+        return splits, method.replace("stratified", "random")
+
     def of_patches(
         self, labels: Indices, classes: NDArray[Any], groups: NDArray[Any] | None, places: Floats
     ) -> tuple[list[Split], str, NDArray[Any]]:
@@ -237,11 +194,16 @@ def evaluate_examples(
     model: Any, examples: Examples, splitting: Splitting, progress: bool
 ) -> Evaluation:
     X, names, groups = examples.samples, examples.names, examples.grouping.groups
-    classes, labels = encoded(examples.labels, len(X), names)
-    if examples.places is None:
-        splits, method = splitting.of(labels, classes, groups)
+    if is_numeric := hasattr(model, "__sklearn_tags__") and is_regressor(model):
+        y, classes = examples.numbers(), np.empty(0)
+        splits, method = splitting.of_numbers(len(X), groups)
     else:
-        splits, method, groups = splitting.of_patches(labels, classes, groups, examples.places)
+        classes, labels = encoded(examples.labels, len(X), names)
+        y = classes[labels]
+        if examples.places is None:
+            splits, method = splitting.of(labels, classes, groups)
+        else:
+            splits, method, groups = splitting.of_patches(labels, classes, groups, examples.places)
     notes = (
         []
         if examples.places is not None and examples.grouping.groups is None
@@ -253,7 +215,9 @@ def evaluate_examples(
         for descriptor in descriptors_in(model)
         if (sizes := descriptor.remembered_voxel_size())
     ]
-    model, y = computed_once(model, X), classes[labels]
+    given, settings = model, [named(own, Recipe.settings(own)) for own in descriptors_in(model)]
+    model = computed_once(model, X)
+    features = features_of(model, examples)
 
     def run(split: Split) -> Any:
         train, test = split
@@ -263,7 +227,10 @@ def evaluate_examples(
                 clone(model), taken(X, train), y[train], None if groups is None else groups[train]
             )
             rows = test
-            predicted, scores = fitted.predict(taken(X, test)), class_scores(fitted, taken(X, test))
+            predicted = np.asarray(fitted.predict(taken(X, test)))
+            scores = (
+                np.empty((len(test), 0)) if is_numeric else class_scores(fitted, taken(X, test))
+            )
         except SampleError as error:
             name = error.sample if error.number is None else names[rows[error.number]]
             raise SampleError(name, error.cause) from None
@@ -273,11 +240,14 @@ def evaluate_examples(
         table = pandas.DataFrame(
             {"sample": test, "label": y[test], "predicted": predicted, **columns}
         )
-        return table, metrics(y[test], np.asarray(predicted), scores, classes)
+        weights = weights_of(fitted, None if features is None else list(features))
+        if is_numeric:
+            return table.assign(baseline=y[train].mean()), errors(y[test], predicted), weights
+        return table, metrics(y[test], predicted, scores, classes), weights
 
     # Only the calling thread can be interrupted, and each split needs its own copy of the rows.
     done = threaded_map(run, splits, 1 if len(X) > _MOST_SIDE_BY_SIDE else None)
-    parts, scored = zip(*tracked(done, len(splits), "Evaluating", progress), strict=True)
+    parts, scored, weights = zip(*tracked(done, len(splits), "Evaluating", progress), strict=True)
     predictions = (
         pandas.concat(parts, keys=range(len(parts)), names=["split"])
         .reset_index("split")
@@ -286,9 +256,14 @@ def evaluate_examples(
     predictions.attrs["classes"] = classes.tolist()
     units = np.arange(len(X)) if groups is None else groups
     return Evaluation(
-        pandas.DataFrame(scored, columns=METRICS),
+        pandas.DataFrame(scored, columns=ERRORS if is_numeric else METRICS),
         predictions,
         method,
         units,
         tuple(dict.fromkeys(notes)),
+        given,
+        settings or examples.settings,
+        features,
+        y,
+        None if None in weights else pandas.DataFrame(weights).fillna(0),
     )

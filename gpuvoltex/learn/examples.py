@@ -5,8 +5,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from sklearn.base import is_regressor
+
 from gpuvoltex.core.cautions import listed
-from gpuvoltex.core.labels import checked_column, encoded
+from gpuvoltex.core.labels import checked_column, encoded, measured
 from gpuvoltex.descriptors.inputs import Unread, headers_of
 from gpuvoltex.learn import blocks, grouping
 from gpuvoltex.learn.grouping import Grouping
@@ -31,6 +33,10 @@ class Examples:
     """Of samples that are patches, as `blocks` takes them."""
     are_patches: bool = False
     """Whether the samples are patches, or scans to take patches from."""
+    settings: Sequence[Mapping[str, Any]] = ()
+    """Of each descriptor that made the samples, if they are features and that is known."""
+    feature_names: Sequence[str] = ()
+    """Of samples that are a bare array."""
 
     @classmethod
     def of_scans(cls, items: list[Any], columns: Mapping[str, Sequence[Any]]) -> "Examples":
@@ -82,10 +88,18 @@ class Examples:
             f'there is no column "{wanted}"; there are {listed(list(self.columns), 12)}'
         )
 
+    def numbers(self) -> Any:
+        """The labels, as a numeric target."""
+        if self.are_patches:
+            raise ValueError("patches are learned as classes, and not as a numeric target")
+        return measured(self.labels, len(self.names), self.names)
+
     def fit(self, model: Any) -> Any:
         """Fit the model on all the samples, with their groups kept apart in any split inside it."""
-        classes, labels = encoded(self.labels, len(self.names), self.names)
         groups = self.grouping.groups
+        if is_regressor(model):
+            return fit_in_groups(model, self.samples, self.numbers(), groups)
+        classes, labels = encoded(self.labels, len(self.names), self.names)
         if self.places is not None:
             groups, _ = blocks.groups_of(self.places, labels, groups)
         return fit_in_groups(model, self.samples, classes[labels], groups)

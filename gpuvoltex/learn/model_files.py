@@ -20,15 +20,22 @@ from gpuvoltex.descriptors.catalogue import DESCRIPTORS
 from gpuvoltex.descriptors.settings import FORMAT_VERSION, old_defaults
 from gpuvoltex.filters.base import Filter
 from gpuvoltex.filters.spelling import filters_in
+from gpuvoltex.learn import foreign_steps
 from gpuvoltex.learn.classifiers import Classifier
+from gpuvoltex.learn.habitats import Habitats
 from gpuvoltex.learn.novelty import OpenSetClassifier
+from gpuvoltex.learn.regressors import Regressor
 from gpuvoltex.learn.segmentation import Segmenter
+from gpuvoltex.learn.selection import KeepFeatures
 
 FORMAT = "gpuvoltex model"
 _DESCRIPTION = "model.json"
 _KINDS = {
     **DESCRIPTORS,
     "classifier": Classifier,
+    "regressor": Regressor,
+    "keep features": KeepFeatures,
+    "habitats": Habitats,
     "open set": OpenSetClassifier,
     "segmenter": Segmenter,
     "pipeline": Pipeline,
@@ -43,9 +50,9 @@ _FITTED = re.compile(r"[a-z][a-z_]*_")
 def save(model: Any, path: str | os.PathLike[str]) -> None:
     """Write a fitted model, whole or not at all.
 
-    It may be made of gpuvoltex's descriptors, `classifier`, `OpenSetClassifier` and `Segmenter`,
-    with scikit-learn's `Pipeline` and `FeatureUnion`. The backend and the engine are not saved, so
-    it loads on any machine.
+    It may be made of gpuvoltex's estimators and of scikit-learn's, but for those that hold trees,
+    which could not be loaded safely. The backend and the engine are not saved, so it loads on any
+    machine.
 
     Parameters
     ----------
@@ -128,10 +135,12 @@ def _encoded(item: Any, arrays: list[Any]) -> Any:
         return {"filter": str(item)}
     if isinstance(item, np.random.RandomState):
         return None  # Only fitting needs it.
+    if type(item) not in _NAMES and type(item).__module__.startswith("sklearn."):
+        return {"skops": _encoded(foreign_steps.packed(item), arrays)}
     if type(item) not in _NAMES:
         raise TypeError(
-            f"{type(item).__name__} cannot be saved: a model file holds gpuvoltex's descriptors and"
-            " classifiers, in a Pipeline or FeatureUnion. Of a search, save its best_estimator_"
+            f"{type(item).__name__} cannot be saved: a model file holds only the estimators of"
+            " gpuvoltex and of scikit-learn"
         )
     names = _SAVED.get(type(item)) or [
         name for name in item.get_params(deep=False) if name not in _OF_THIS_MACHINE
@@ -152,6 +161,8 @@ def _decoded(item: Any, archive: zipfile.ZipFile, version: int) -> Any:
         case {"array": int(number)}:
             with archive.open(f"{number}.npy") as member:
                 return np.lib.format.read_array(member, allow_pickle=False)
+        case {"skops": content}:
+            return foreign_steps.unpacked(_decoded(content, archive, version))
         case {"filter": str(text)}:
             return filters_in(text)[0]
         case {"float": str(text)}:

@@ -10,7 +10,8 @@ from sklearn.metrics import roc_auc_score
 from gpuvoltex.learn.features import Floats
 
 METRICS = ["accuracy", "precision", "recall", "auc"]
-_Z_95 = 1.959964
+ERRORS = ["r2", "mean_absolute_error"]
+_Z_95, _RESAMPLES = 1.959964, 1000
 
 
 def metrics(
@@ -53,3 +54,42 @@ def with_intervals(pooled: list[float], truth: NDArray[Any], units: NDArray[Any]
         "chance": [commonest, 1 / len(counts), 1 / len(counts), 0.5],
     }
     return pandas.DataFrame(columns, METRICS)
+
+
+def errors(truth: Floats, predicted: Floats, weights: Any = None) -> Any:
+    """The `ERRORS`, as (2, ...) for (..., samples) of `weights`."""
+    weights = np.ones(len(truth)) if weights is None else weights
+    shares, centred = weights / weights.sum(axis=-1, keepdims=True), truth - truth.mean()
+    variance = shares @ centred**2 - (shares @ centred) ** 2
+    with np.errstate(all="ignore"):
+        explained = 1 - shares @ (truth - predicted) ** 2 / variance
+    return np.array(
+        [
+            np.where(variance > 1e-12 * centred.var(), explained, np.nan),
+            shares @ abs(truth - predicted),
+        ]
+    )
+
+
+def errors_with_intervals(
+    truth: Floats, predicted: Floats, baseline: Floats, units: NDArray[Any]
+) -> Any:
+    """The 95% intervals are of a bootstrap over the independent `units`.
+
+    Chance is the score of the `baseline`, which always answers the mean of its training set.
+    """
+    owners, random = pandas.factorize(units)[0], np.random.default_rng(0)
+    count = owners.max() + 1
+    draws = (
+        np.bincount(random.integers(count, size=count), minlength=count) for _ in range(_RESAMPLES)
+    )
+    low, high = np.nanpercentile(
+        [errors(truth, predicted, own[owners]) for own in draws], [2.5, 97.5], axis=0
+    )
+    columns = {
+        "pooled": errors(truth, predicted),
+        "low": low,
+        "high": high,
+        "chance": errors(truth, baseline),
+    }
+    return pandas.DataFrame(columns, ERRORS)

@@ -146,7 +146,19 @@ def from_frame(
     settings = extractions[0].settings if len(extractions) == 1 else None
     numbers = _in_their_order(numbers, settings, provenance)
     places = _places(columns, paths, extractions[0].settings)
-    examples = Examples(numbers, names, columns, places=places, are_patches=places is not None)
+    examples = Examples(
+        numbers,
+        names,
+        columns,
+        places=places,
+        are_patches=places is not None,
+        settings=[
+            own
+            for run in extractions
+            if run.settings
+            for own in stored_settings.split(run.settings)
+        ],
+    )
     return FeatureTable(examples, extractions, _is_rescaled(numbers, columns, settings, provenance))
 
 

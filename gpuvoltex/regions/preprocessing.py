@@ -67,7 +67,7 @@ class Preprocessing:
         scan = scan_as_stored(scan) if self.conventions else scan
         return grid.spacing if grid else scan.spacing or (1, 1, 1)
 
-    def _widened(self, scan: Scan, margin: Margin) -> Margin:
+    def widened(self, scan: Scan, margin: Margin) -> Margin:
         """The margin to cut with, so that this one is left."""
         if self.conventions and self.conventions.padding is not None:
             margin = (self.conventions.padding,) * 3
@@ -80,7 +80,7 @@ class Preprocessing:
 
     def halo(self, scan: Scan, margin: Margin) -> Sequence[int]:
         """How far from a region the scan is read, to give this margin after resampling."""
-        grid, margin = self.grid_for(scan), self._widened(scan, margin)
+        grid, margin = self.grid_for(scan), self.widened(scan, margin)
         halo = grid.halo(margin) if grid else margin
         if not self.conventions:
             return halo
@@ -98,7 +98,7 @@ class Preprocessing:
             stack = cut(regions, margin, backend)
             has_holes = first.intensity_mask is not None and stack.values.dtype.kind == "f"
             return stack.without_nan() if has_holes else stack
-        stack = self._on_their_grids(regions, self._widened(first, margin), backend)
+        stack = self._on_their_grids(regions, self.widened(first, margin), backend)
         stack = self.ring.applied(stack) if self.ring else stack
         stack = (
             normalisation.by_regions(stack) if normalisation and normalisation.by_region else stack

@@ -48,7 +48,7 @@ def test_maps(run, tmp_path):
         1,
     )
     assert run(*call).status == 0
-    assert len(list((tmp_path / "scan_maps").iterdir())) == 14
+    assert len(list((tmp_path / "scan_maps").iterdir())) == 15
     assert (tmp_path / "scan_maps" / "preview.png").read_bytes().startswith(b"\x89PNG")
     expected = gv.texture_maps(volume, radius=1, levels=8, mask=labels == 1)["contrast"]
     np.testing.assert_allclose(stored("scan_maps/contrast.nii.gz"), expected, rtol=1e-5)
@@ -73,7 +73,7 @@ def test_maps_of_filtered_images(run, tmp_path):
     call = "maps", "scan.nii.gz", "--filters", "original,log:1"
     assert run(*call, "-f", "contrast", "-o", "out").status == 0
     written = {path.name.removesuffix(".nii.gz") for path in (tmp_path / "out").iterdir()}
-    assert written == {"contrast", "log_1mm", "log_1mm_contrast", "preview.png"}
+    assert written == {"contrast", "log_1mm", "log_1mm_contrast", "preview.png", "maps.json"}
     image = gv.apply_filter(volume, "log:1", spacing=(2, 0.5, 0.5))["log_1mm"]
     np.testing.assert_allclose(stored("out/log_1mm.nii.gz"), image, atol=1e-4)
     expected = gv.texture_maps(stored("out/log_1mm.nii.gz"), "contrast")["contrast"]
@@ -86,6 +86,19 @@ def test_maps_of_filtered_images(run, tmp_path):
     assert run(*call, "-f", "energy", "-o", "named.nii.gz").status == 0
     assert len(pandas.read_csv(io.StringIO(run("extract", ".", "-d", "glcm").out))) == 1
     assert "nothing to write" in run("maps", "scan.nii.gz", "-f", "none").err
+
+
+def test_maps_lie_on_their_new_grid_and_their_settings_replay(run):
+    ramp = np.indices((8, 10, 12))[2].astype("f4")
+    save("scan.nii.gz", ramp)
+    call = "maps", "scan.nii.gz", "-f", "stat_median,szm_lze", "--radius-mm", 1, "--resample", 1
+    assert run(*call, "-o", "first").status == 0
+    written, scan = nibabel.load("first/stat_median.nii.gz"), nibabel.load("scan.nii.gz")
+    in_scan = np.linalg.inv(scan.affine) @ written.affine @ [3, 2, 5, 1]
+    assert (written.shape, written.dataobj[3, 2, 5]) == ((6, 5, 16), pytest.approx(in_scan[0]))
+    assert run("maps", "scan.nii.gz", "--settings", "first/maps.json", "-o", "again").status == 0
+    assert_array_equal(stored("again/szm_lze.nii.gz"), stored("first/szm_lze.nii.gz"))
+    assert len(pandas.read_csv(io.StringIO(run("extract", ".", "-d", "glcm").out))) == 1
 
 
 def test_train_on_paint_and_predict_a_class_volume(run):

@@ -16,6 +16,7 @@ LAYERS = [
     "learn",
     "cohort",
     "datasets",
+    "maps",
     "descriptors",
     "engine",
     "io",

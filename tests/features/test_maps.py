@@ -71,7 +71,7 @@ def test_the_largest_window_of_one_level_overflows_no_counter(backend):
     mask = np.ones((31, 31, 31), bool)
     quantized = gv.quantize(np.zeros(mask.shape), backend="numpy")
     chosen = backends.select(backend)
-    window = slice(15, 16), 15, ("energy", "entropy")
+    window = slice(15, 16), (15, 15, 15), ("energy", "entropy")
     sums = chosen.window_counts(chosen.asarray(quantized[None]), 1, *window)
     energy, entropy, directions = sums.get() if backend == "cuda" else sums
     assert_allclose(energy, directions, rtol=1e-6)
@@ -82,7 +82,9 @@ def test_the_largest_window_of_one_level_overflows_no_counter(backend):
 def test_the_largest_window_at_the_top_level_overflows_no_sum(levels, backend):
     quantized = np.take(levels, np.indices((31, 31, 31)).sum(axis=0) % 2).astype(np.int16)
     chosen, names = backends.select(backend), tuple(windows.OF_SUMS)
-    sums = to_host(chosen.window_sums(chosen.asarray(quantized[None]), slice(15, 16), 15, names))
+    sums = to_host(
+        chosen.window_sums(chosen.asarray(quantized[None]), slice(15, 16), (15, 15, 15), names)
+    )
     expected = gv.haralick(gv.cooccurrence(quantized, 1024, distances=[1])).mean(axis=(0, 1))
     places = list(map(gv.HARALICK.index, names))
     assert_allclose(sums[:-1, 0, 0, 15, 15] / 13, expected[places], rtol=2e-6, atol=1e-6)
@@ -141,7 +143,7 @@ def test_a_map_stays_on_the_device(cupy):
 @pytest.mark.parametrize(
     ("settings", "message"),
     [
-        ({"features": ["roughness"]}, "each of features must be one of 'energy'"),
+        ({"features": ["roughness"]}, "is no feature of a map; the nearest is"),
         ({"radius": 16}, "radius must be from 1 to 15"),
         ({"mask": np.zeros((3, 3, 3))}, "the mask is empty"),
     ],

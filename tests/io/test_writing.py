@@ -70,11 +70,18 @@ def test_a_refusal_leaves_no_file(name, array, message, tmp_path):
     assert not list(tmp_path.iterdir())
 
 
-def test_the_preview_shows_the_slice_with_most_of_the_region():
-    mask = np.zeros(STORED.shape, bool)
-    mask[1, :4], mask[4, 0] = True, True
-    figure = gv.preview(gv.Volume(STORED, mask), {"$a$": 2 * STORED, "classes": mask * 3})
+def test_the_preview_shows_three_planes_through_the_region():
+    values, mask = np.indices((20, 30, 40))[0] * 10.0, np.zeros((20, 30, 40), bool)
+    mask[12:15, 5:9, 20:30], mask[13, 7, 19] = True, True
+    values[0] = 1e6
+    volume = gv.Volume(values, mask, (2, 1, 1))
+    figure = gv.preview(volume, {"$a$": 2 * values, "classes": mask * 3})
     titled = {axes.get_title(): axes for axes in figure.axes}
-    assert_array_equal(titled["slice 1"].images[0].get_array(), STORED[1])
-    assert_array_equal(titled["$a$"].images[1].get_array(), 2 * STORED[1])
-    assert_array_equal(titled["classes"].images[1].get_array().mask, ~mask[1])
+    scan = titled["z 13, y 7, x 24"]
+    pixels = scan.images[0].get_array()
+    assert set(pixels[:, 0].compressed()) == {130}, "the axial plane comes first"
+    assert np.all(np.diff(pixels[:, -1].compressed()) <= 0), "the head is upwards"
+    assert scan.images[0].get_clim() == (115, 145), "the greys suit the region"
+    assert (len(scan.collections), scan.artists[0].txt_label.get_text()) == (1, "5 mm")
+    assert_array_equal(titled["$a$"].images[1].get_array(), 2 * pixels)
+    assert [text.get_text() for text in titled["classes"].get_legend().texts] == ["3"]

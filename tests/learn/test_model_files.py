@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.exceptions import NotFittedError
-from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline, make_union
+from sklearn.tree import DecisionTreeClassifier
 
 import gpuvoltex as gv
 from gpuvoltex.learn.classifiers import class_scores
@@ -105,8 +105,8 @@ def test_a_file_cannot_ask_for_more_than_a_model(saved, change, message):
 
 def test_a_failed_save_leaves_the_old_file(saved, monkeypatch):
     before = saved.read_bytes()
-    with pytest.raises(TypeError, match="LogisticRegression cannot be saved"):
-        gv.save(LogisticRegression(), saved)
+    with pytest.raises(TypeError, match="DecisionTreeClassifier cannot be saved"):
+        gv.save(DecisionTreeClassifier().fit(*clusters()), saved)
     with pytest.raises(NotFittedError):
         gv.save(gv.classifier(), saved)
     monkeypatch.setattr(np.lib.format, "write_array", lambda *_, **__: 1 / 0)

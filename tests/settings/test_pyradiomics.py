@@ -10,7 +10,6 @@ import SimpleITK
 from numpy.testing import assert_allclose, assert_array_equal
 
 import gpuvoltex as gv
-from tests.cli.conftest import run as run
 from tests.io import writers
 from tests.volumes import blob, smooth
 
@@ -177,7 +176,7 @@ def test_its_label_is_the_region_unless_another_is_chosen():
         ("imageType: {LoG: {}}", "sigma"),
         ("imageType: {Original: {normalize: true}}", '"normalize" is no setting of Original alone'),
         ("featureClass: {glcm: [Homogeneity1]}", "Homogeneity1"),
-        ("voxelSetting: {kernelRadius: 2}", "voxelSetting"),
+        ("voxelSetting: {maskedKernel: false}", "maskedKernel"),
     ],
 )
 def test_what_is_not_honoured_is_refused_by_name(tmp_path, text, message):

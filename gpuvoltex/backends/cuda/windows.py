@@ -9,23 +9,24 @@ from gpuvoltex.backends.cuda.launch import WARP, constant, pieces
 from gpuvoltex.core import windows
 from gpuvoltex.core.arrays import Array
 from gpuvoltex.core.constants import WINDOW_UNIT
-from gpuvoltex.core.directions import DIRECTIONS
 
 _MOST_SPILLED_WORDS = 2**29
 _SUM_WORDS = 3
 
 
-def window_sums(quantized: Array, planes: slice, radius: int, measures: tuple[str, ...]) -> Array:
+def window_sums(
+    quantized: Array, planes: slice, radii: windows.Radii, measures: tuple[str, ...]
+) -> Array:
     (volumes, _, height, width), count = quantized.shape, planes.stop - planes.start
     sums = cupy.zeros((len(measures) + 1, volumes, count, height, width), np.float32)
     faces, program = cupy.empty((_SUM_WORDS, *sums.shape[1:]), np.uint64), programs.window_sums()
-    window = quantized, *quantized.shape, planes.start, count, radius
+    window = quantized, *quantized.shape, planes.start, count, *radii
     slots = cupy.asarray(windows.slots(tuple(windows.OF_SUMS), measures))
-    runs = pieces(height * width, program.threads - 2 * radius) * pieces(
+    runs = pieces(height * width, program.threads - 2 * radii[2]) * pieces(
         count, programs.LINE_LENGTH
     )
     lines = volumes * count * pieces(height, programs.LINE_LENGTH) * width
-    for step in DIRECTIONS:
+    for step in windows.directions_within(radii).tolist():
         program.launch("sum_faces", volumes * runs, *window, *step, faces)
         given = *window, step[1], faces, slots, len(measures), sums
         program.launch("measure_sums", pieces(lines, program.threads), *given)
@@ -33,14 +34,18 @@ def window_sums(quantized: Array, planes: slice, radius: int, measures: tuple[st
 
 
 def window_counts(
-    quantized: Array, levels: int, planes: slice, radius: int, measures: tuple[str, ...]
+    quantized: Array, levels: int, planes: slice, radii: windows.Radii, measures: tuple[str, ...]
 ) -> Array:
     (volumes, _, height, width), count = quantized.shape, planes.stop - planes.start
     sums = cupy.zeros((len(measures) + 1, volumes, count, height, width), np.int64)
+    radius, directions = (
+        max(radii),
+        constant(windows.directions_within, tuple(min(r, 1) for r in radii)),
+    )
     is_shared = levels <= programs.WINDOW_LEVELS
     bits = 8 if is_shared and radius <= programs.NARROW_RADIUS else 16
     words, spilled = programs.window_words(levels, bits), None
-    blocks = pieces(volumes * count * width, WARP) * len(DIRECTIONS)
+    blocks = pieces(volumes * count * width, WARP) * len(directions)
     if not is_shared:
         capacity = min(_MOST_SPILLED_WORDS, cupy.cuda.Device().mem_info[0] // 16)
         blocks = min(blocks, max(capacity // (words * WARP), 1))
@@ -48,19 +53,16 @@ def window_counts(
     slots = np.append(windows.slots(windows.OF_COUNTS, measures), np.int32(len(measures)))
     widest = max(radius, programs.NARROW_RADIUS)  # The kernel copies that much.
     tables = (
-        constant(_directions),
+        directions,
+        len(directions),
         constant(windows.count_logs, radius, programs.LOG_UNIT),
         constant(_rises, widest),
     )
     programs.window_counts(is_shared, bits).launch(
-        "window_counts", blocks, quantized, *quantized.shape, planes.start, count, levels, radius,
+        "window_counts", blocks, quantized, *quantized.shape, planes.start, count, levels, *radii,
         *tables, cupy.asarray(slots), words, blocks, spilled, sums,
     )  # fmt: skip
     return cupy.multiply(sums, np.float32(WINDOW_UNIT), dtype=np.float32, casting="unsafe")
-
-
-def _directions() -> NDArray[np.int32]:
-    return np.array(DIRECTIONS, np.int32)
 
 
 def _rises(radius: int) -> NDArray[np.uint32]:

@@ -25,6 +25,9 @@ from gpuvoltex.core.slabs import axis_first
 
 Counts = NDArray[np.int64]
 
+_SMALL_REGION = 2**10
+"""Voxels, up to which sorting a mask's gaps too costs less than a call for each region."""
+
 
 def _joined(parts: Iterable[NDArray[Any]]) -> NDArray[Any]:
     first, *others = parts
@@ -68,6 +71,13 @@ def per_voxel(volumes: Volumes, numbers: NDArray[Any]) -> NDArray[Any]:
 def sorted_regions(
     values: Volumes, mask: Volumes | None, dtype: Any
 ) -> tuple[NDArray[Any], Counts]:
+    if not isinstance(values, Packed) and values[0].size <= _SMALL_REGION:
+        rows = (
+            values.astype(dtype) if mask is None else np.where(mask, values.astype(dtype), np.nan)
+        )
+        rows = rows.reshape(len(values), -1)
+        rows.sort()
+        return rows[rows == rows], (rows == rows).sum(axis=1)
     voxels, inside, starts = flat(values), flat(mask), starts_of(values).tolist()
     regions = []
     for span in map(slice, starts, starts[1:]):

@@ -38,7 +38,7 @@ def side_by_side(_typing: Any, first: Any, second: Any) -> Any:
 
     def emit(_context: Any, builder: Any, _: Any, values: Any) -> Any:
         pairs = zip(*(cgutils.unpack_tuple(builder, own) for own in values), strict=True)
-        rows = [shuffle(builder, *pair, list(range(TWIN_LANES))) for pair in pairs]
+        rows = [shuffle(builder, one, other, list(range(TWIN_LANES))) for one, other in pairs]
         return cgutils.pack_array(builder, rows)
 
     return BlockType(VectorType(first.dtype, TWIN_LANES))(first, second), emit

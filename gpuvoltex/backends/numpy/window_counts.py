@@ -15,7 +15,6 @@ from gpuvoltex.backends.numpy.simd import Pointer, advance, pointer
 from gpuvoltex.backends.numpy.window_sums import starts
 from gpuvoltex.core import windows
 from gpuvoltex.core.constants import OUTSIDE, WINDOW_UNIT
-from gpuvoltex.core.directions import DIRECTIONS
 
 
 class _Held(NamedTuple):
@@ -29,18 +28,27 @@ class _Held(NamedTuple):
 
 
 def window_counts(
-    quantized: NDArray[np.int16], levels: int, planes: slice, radius: int, measures: tuple[str, ...]
+    quantized: NDArray[np.int16],
+    levels: int,
+    planes: slice,
+    radii: windows.Radii,
+    measures: tuple[str, ...],
 ) -> NDArray[np.float32]:
     volumes, _, height, width = quantized.shape
     shape = len(measures) + 1, volumes, planes.stop - planes.start, height, width
-    sums, logs = np.zeros(shape, np.float32), windows.count_logs(radius)
+    sums, logs = np.zeros(shape, np.float32), windows.count_logs(max(radii))
     _window_counts(
         frozen(quantized),
         planes.start,
         levels,
-        radius,
-        (np.array(DIRECTIONS), windows.slots(windows.OF_COUNTS, measures), logs, np.diff(logs)),
-        np.empty((2 * radius + 1) ** 2, np.int64),
+        radii,
+        (
+            windows.directions_within(radii).astype(np.int64),
+            windows.slots(windows.OF_COUNTS, measures),
+            logs,
+            np.diff(logs),
+        ),
+        np.empty((2 * max(radii) + 1) ** 2, np.int64),
         np.zeros(levels * (4 + levels), np.uint32),
         sums,
     )
@@ -111,7 +119,7 @@ def _window_counts(
     quantized: NDArray[np.int16],
     first_plane: int,
     levels: int,
-    radius: int,
+    radii: windows.Radii,
     tables: tuple[NDArray[Any], ...],
     face: NDArray[np.int64],
     counters: NDArray[np.uint32],
@@ -131,8 +139,8 @@ def _window_counts(
             last -= 1
         for direction in range(len(directions) if first <= last else 0):
             (dz, dy, dx), size = directions[direction], 0
-            for plane in range(*_within(z, radius, depth, dz)):
-                for row in range(*_within(y, radius, height, dy)):
+            for plane in range(*_within(z, radii[0], depth, dz)):
+                for row in range(*_within(y, radii[1], height, dy)):
                     face[size] = (plane * height + row) * width
                     size += 1
             pairing = pointer(quantized[volume]), face[:size], (dz * height + dy) * width + dx
@@ -140,7 +148,7 @@ def _window_counts(
             for x in range(first, last + 1):
                 if centres[x] == OUTSIDE:
                     continue
-                start, stop = _within(x, radius, width, dx)
+                start, stop = _within(x, radii[2], width, dx)
                 held = _count(held, -1, range(tail, min(start, head)), pairing, counting)
                 held = _count(held, 1, range(max(start, head), stop), pairing, counting)
                 tail, head = start, stop

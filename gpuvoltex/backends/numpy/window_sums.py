@@ -26,7 +26,6 @@ from gpuvoltex.backends.numpy.simd import (
 )
 from gpuvoltex.core import windows
 from gpuvoltex.core.constants import MAX_WINDOW_RADIUS, OUTSIDE
-from gpuvoltex.core.directions import DIRECTIONS
 
 _MARGIN = padded(MAX_WINDOW_RADIUS)
 _ROUNDER = 2.0**14
@@ -35,7 +34,7 @@ Slots = NDArray[np.int32]
 
 
 def window_sums(
-    quantized: NDArray[np.int16], planes: slice, radius: int, measures: tuple[str, ...]
+    quantized: NDArray[np.int16], planes: slice, radii: windows.Radii, measures: tuple[str, ...]
 ) -> NDArray[np.float32]:
     volumes, depth, height, width = quantized.shape
     terms, pitch = windows.terms_for(measures), padded(width)
@@ -45,8 +44,8 @@ def window_sums(
     _window_sums(
         bordered,
         planes.start,
-        radius,
-        np.array(DIRECTIONS),
+        radii,
+        windows.directions_within(radii).astype(np.int64),
         windows.slots(windows.TERMS, terms),
         windows.slots(tuple(windows.OF_SUMS), measures),
         scratch((height + 1, len(terms), pitch), np.float64),
@@ -115,7 +114,7 @@ def _measures(lines: NDArray[np.float64], terms: Pointer, x: int, reach: Any) ->
 def _window_sums(
     bordered: NDArray[np.int16],
     first_plane: int,
-    radius: int,
+    radii: windows.Radii,
     directions: NDArray[np.int64],
     term_slots: Slots,
     measure_slots: Slots,
@@ -130,7 +129,7 @@ def _window_sums(
     for job in range(volumes * len(directions)):
         volume, (dz, dy, dx) = job // len(directions), directions[job % len(directions)]
         voxels = advance(pointer(bordered[volume]), plane + row + 1)
-        (near, far), (top, bottom) = starts(radius, dz), starts(radius, dy)
+        (near, far), (top, bottom) = starts(radii[0], dz), starts(radii[1], dy)
         stride, lowest = dz * plane + dy * row + dx, max(first_plane + near, 0)
         columns[:] = 0
         for z in range(lowest - far, first_plane + planes):
@@ -157,7 +156,7 @@ def _window_sums(
                     inside = load(voxels, z * plane + y * row + x) != OUTSIDE
                     if not some(inside):
                         continue
-                    pairs, measures = _measures(lines, terms, x, starts(radius, dx))
+                    pairs, measures = _measures(lines, terms, x, starts(radii[2], dx))
                     counts = inside & (pairs > 0)
                     for number in range(len(measures)):
                         if measure_slots[number] >= 0:

@@ -1,0 +1,1 @@
+"""Texture maps: the features of the window around each voxel."""

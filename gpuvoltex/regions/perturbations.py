@@ -1,0 +1,201 @@
+"""Small random changes to a region, such as another scan or another reader would bring.
+
+They follow Zwanenburg et al., "Assessing robustness of radiomic features by image perturbation"
+(Scientific Reports 9, 614, 2019): rotation, translation, noise, volume and contour, all at once.
+"""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, fields, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gpuvoltex import backends
+from gpuvoltex.core.arrays import to_host
+from gpuvoltex.core.boxes import bounding_box, grown_box
+from gpuvoltex.core.checks import real_number
+from gpuvoltex.core.constants import NEAREST
+from gpuvoltex.core.slabs import axis_first
+from gpuvoltex.regions.resampling import linear_along, with_nearest_known
+from gpuvoltex.regions.scans import Region, Scan
+
+Floats = NDArray[np.float32]
+_LIMITS = {"rotation": 45, "shift": 2, "noise": 100, "volume": 0.9, "contour": 2}
+_CONTOUR_KNOTS = 6
+"""A redrawn contour strays smoothly over so many of the smallest voxel sides."""
+_MOST_GROWTH = 2
+"""In those sides."""
+_MAD_TO_SIGMA = 1.4826
+
+
+@dataclass(frozen=True)
+class Perturbations:
+    """`gpuvoltex.robustness` describes them."""
+
+    rotation: float
+    shift: float
+    noise: float
+    volume: float
+    contour: float
+
+    def __post_init__(self) -> None:
+        for name in (own.name for own in fields(self)):
+            if real_number(name, getattr(self, name), zero=True) > _LIMITS[name]:
+                raise ValueError(f"{name} may be up to {_LIMITS[name]}, not {getattr(self, name)}")
+
+    @property
+    def _band(self) -> float:
+        """How far from its contour a voxel can change sides."""
+        return _MOST_GROWTH + 2 * self.contour + 1
+
+    def margin(self, scan: Scan, sides: Sequence[int]) -> NDArray[np.int64]:
+        """How far a region whose box has these sides can move, in voxels."""
+        sizes = np.array(scan.spacing or (1, 1, 1))
+        in_plane = np.arange(3) != scan.slice_axis
+        swing = math.radians(self.rotation) * math.hypot(*(sides * sizes)[in_plane]) / 2
+        return np.ceil((swing * in_plane + self._band * sizes.min()) / sizes + self.shift).astype(
+            int
+        )
+
+    def of(
+        self, region: Region, margin: Sequence[int], count: int, random: np.random.Generator
+    ) -> Iterator[Region]:
+        """So many new regions. `margin` is how far around its box a descriptor reads."""
+        assert region.box
+        scan, axis = region.scan, region.scan.slice_axis
+        wider = self.margin(scan, [span.stop - span.start for span in region.box]) + margin
+        box = grown_box(region.box, wider.tolist(), scan.shape)
+        held = (slice(a, a + side) for a, side in zip(scan.corner, scan.values.shape, strict=True))
+        own = tuple(
+            slice(max(s.start, h.start) - h.start, min(s.stop, h.stop) - h.start)
+            for s, h in zip(box, held, strict=True)
+        )
+        order = (*axis_first(axis)[1:], axis)  # Slices last, so that a pixel's column is one run.
+        back, sizes = np.argsort(order), np.array(scan.spacing or (1, 1, 1))[list(order)]
+        whole = to_host(scan.values)
+        values, unknown = whole[own].transpose(order), np.isnan(whole[own])
+        values = (with_nearest_known(values) if unknown.any() else values).astype(
+            np.float32, order="C"
+        )
+        mask = (
+            None
+            if scan.labels is None
+            else to_host(region.mask_of(scan.labels[own])).transpose(order)
+        )
+        distances = (
+            None if mask is None else _signed_distances(mask, sizes / sizes.min(), self._band)
+        )
+        noise = random.standard_normal(values.size + count * 97, np.float32) * np.float32(
+            self.noise * _noise_in(values, mask)
+        )
+        for number in range(count):
+            move = _Move(
+                values.shape, sizes, *random.uniform(-1, 1, 4) * (self.rotation, *[self.shift] * 3)
+            )
+            # Each takes the one field of noise from another start, which makes it another field.
+            moved = move.of(values) + noise[97 * number :][: values.size].reshape(values.shape)
+            new = whole.astype(np.float32)
+            new[own] = (moved if whole.dtype.kind == "f" else np.rint(moved)).transpose(back)
+            new[own][unknown] = np.nan
+            if distances is None or mask is None:
+                yield replace(region, scan=replace(scan, values=new, device=None, _uploaded=None))
+                continue
+            labels = np.zeros(new.shape, bool)
+            labels[own] = self._redrawn(
+                move.of(distances), int(mask.sum()), sizes, random
+            ).transpose(back)
+            spans = zip(bounding_box(labels) or (), scan.corner, strict=True)
+            yield replace(
+                region,
+                scan=replace(scan, values=new, labels=labels, device=None, _uploaded=None),
+                box=tuple(slice(span.start + at, span.stop + at) for span, at in spans),
+                label=None,
+            )
+
+    def _redrawn(
+        self, distances: Floats, voxels: int, sizes: Any, random: np.random.Generator
+    ) -> NDArray[np.bool_]:
+        steps = sizes / sizes.min() / _CONTOUR_KNOTS
+        knots = random.uniform(-1, 1, (1, *np.ceil(distances.shape * steps).astype(int) + 2))
+        for axis, (side, step) in enumerate(zip(distances.shape, steps, strict=True)):
+            places = np.arange(side) * step + random.uniform()
+            knots = linear_along(backends.select("numpy"), knots, axis, np.array([side]), places)
+        distances += self.contour * knots[0]
+        wanted = max(round(voxels * (1 + self.volume * random.uniform(-1, 1))), 1)
+        near = distances[abs(distances) < _MOST_GROWTH]
+        rank = (
+            np.clip(wanted - np.count_nonzero(distances <= -_MOST_GROWTH), 1, max(near.size, 1)) - 1
+        )
+        return distances <= (np.partition(near, rank)[rank] if near.size else 0)
+
+
+class _Move:
+    """A rotation within the slices and a shift, by Keys' cubic interpolation."""
+
+    def __init__(self, shape: Sequence[int], sizes: Any, degrees: float, *shifts: float) -> None:
+        from scipy import sparse
+
+        height, width, depth = shape
+        cosine, sine = math.cos(math.radians(degrees)), math.sin(math.radians(degrees))
+        y, x = np.ix_(
+            *(
+                (np.arange(n) - (n - 1) / 2) * size
+                for n, size in zip(shape[:2], sizes, strict=False)
+            )
+        )
+        rows, row_weights = _taps(
+            ((y * cosine - x * sine) / sizes[0]).ravel() + (height - 1) / 2 + shifts[0], height
+        )
+        columns, weights = _taps(
+            ((y * sine + x * cosine) / sizes[1]).ravel() + (width - 1) / 2 + shifts[1], width
+        )
+        pixels = rows[:, :, None] * width + columns[:, None]
+        weights = row_weights[:, :, None] * weights[:, None]
+        starts = np.arange(0, pixels.size + 1, pixels[0].size, dtype=np.int32)
+        self._in_plane = sparse.csr_array(
+            (weights.ravel(), pixels.ravel(), starts), (height * width,) * 2
+        )
+        self._across = np.zeros((depth, depth), np.float32)
+        slices, weights = _taps(np.arange(depth) + shifts[2], depth)
+        np.add.at(self._across, (slices, np.arange(depth)[:, None]), weights)
+
+    def of(self, values: Floats) -> Floats:
+        """About the first value, so that a flat volume stays exactly flat."""
+        columns = values.reshape(-1, values.shape[2]) - values.flat[0]
+        return (self._in_plane @ columns @ self._across + values.flat[0]).reshape(values.shape)
+
+
+def _taps(places: Any, side: int) -> tuple[NDArray[np.int32], Floats]:
+    """(places, 4) indices and weights. Edges are repeated."""
+    before = np.floor(places).astype(np.int32)
+    t = (places - before).astype(np.float32)
+    u = 1 - t
+    weights = -t * u * u / 2, u + t * u * (1 - 1.5 * t), t + t * u * (1 - 1.5 * u), -u * t * t / 2
+    return (before[:, None] + np.arange(-1, 3, dtype=np.int32)).clip(0, side - 1), np.stack(
+        weights, 1
+    )
+
+
+def _signed_distances(mask: NDArray[np.bool_], sizes: Any, band: float) -> Floats:
+    """From the contour, negative inside, and no further than the band."""
+    backend, found = backends.select("numpy"), []
+    for seeds in mask, ~mask:
+        squares = np.where(seeds, np.float32(0), np.float32(band**2)).copy()[None]
+        for axis, (size, side) in enumerate(zip(sizes, mask.shape, strict=True)):
+            reach = int(band / size)
+            taps = (np.arange(-reach, reach + 1) * size).astype(np.float32) ** 2
+            squares = backend.slide(
+                squares, axis, np.array([-reach]), np.array([side]), taps, NEAREST, True
+            )
+        found.append(np.maximum(np.sqrt(squares[0]) - np.float32(0.5), 0))
+    return found[0] - found[1]
+
+
+def _noise_in(values: Floats, mask: NDArray[np.bool_] | None) -> float:
+    """Donoho and Johnstone's estimate, from the finest diagonal Haar band within slices."""
+    details = np.diff(np.diff(values, axis=0), axis=1) / 2
+    details = details if mask is None else details[mask[1:, 1:]]
+    sample = details.ravel()[:: max(details.size // 2**14, 1)]
+    return _MAD_TO_SIGMA * float(np.median(abs(sample))) if sample.size else 0
