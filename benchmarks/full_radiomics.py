@@ -1,4 +1,4 @@
-"""Whole radiomics extractions, each filter, and shape, beside pictologics and pyradiomics.
+"""Whole radiomics extractions, each filter, shape and the maps of families, beside their peers.
 
 python -m benchmarks.full_radiomics [--only TEXT] [--threads 1]
 """
@@ -19,6 +19,7 @@ from scipy import ndimage
 import gpuvoltex as gv
 from benchmarks.inputs import Input, data_folder
 from benchmarks.peers import share_threads_with_numba
+from benchmarks.radiomics_jobs import flash_maps
 from benchmarks.report import duration, table, times
 from benchmarks.timing import medians_in_turn
 from gpuvoltex.filters import Filter, Gabor, Laws, LoG, Mean, Original, Riesz, Simoncelli, Wavelet
@@ -176,6 +177,18 @@ def _families(side: int) -> Iterator[Job]:
         )
 
 
+def _maps() -> Iterator[Job]:
+    """The peer is handed the levels. Two of its classes are too slow for the larger volume."""
+    kinds = {"stats": "firstorder", "ngldm": "gldm"}
+    for family in "stats", "glcm", "glrlm", "glszm", "ngtdm", "ngldm":
+        side = 12 if family in ("glcm", "ngldm") else 32
+        volume = Input(shape=(side,) * 3).load()[0][0]
+        given = gv.quantize(volume, backend="numpy") + np.int16(1), np.ones_like(volume)
+        theirs: Call = partial(flash_maps, *given, kinds.get(family, family), [])
+        ours = partial(gv.texture_maps, volume, family, backend="numpy")
+        yield Job(f"maps of `{family}`, {side}³", ours, {"flash_radiomics": theirs}, 10)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", default="", help="only the jobs whose name holds this text")
@@ -190,6 +203,7 @@ def main() -> None:
         *_filters(volume),
         *_families(128),
         *_families(32),
+        *_maps(),
     ):
         peers = {name: call for name, call in job.peers.items() if find_spec(name)}
         if given.only in job.name and peers:

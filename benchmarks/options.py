@@ -9,6 +9,7 @@ from functools import partial
 import numpy as np
 
 import gpuvoltex as gv
+from benchmarks.full_radiomics import full_descriptor
 from benchmarks.inputs import Input, ellipsoid
 from benchmarks.report import duration, table, times
 from benchmarks.timing import medians_in_turn
@@ -36,7 +37,23 @@ def main() -> None:
         resample=1, interpolation="cubic", resegment=(-900, 400), backend="numpy"
     )
     contrast = partial(gv.texture_maps, cube, "contrast", backend="numpy")
+    tumours = [
+        gv.Volume(cube + np.int16(n), ellipsoid(cube.shape, np.array([16, 36, 44]) + n), (2, 1, 1))
+        for n in range(10)
+    ]
+    descriptors = {"FusedTexture": gv.FusedTexture(backend="numpy"), "IBSITexture": plain}
+    descriptors["full radiomics"] = full_descriptor()
+    repeated = (
+        (
+            f"{name} of 10 regions in memory",
+            "`robustness`, 10 repeats",
+            [partial(job, tumours, own) for job in (gv.extract, gv.robustness)],
+            12,
+        )
+        for name, own in descriptors.items()
+    )
     for job, option, calls, target in (
+        *repeated,
         (
             "`IBSITexture` of 100 organs in 200×512×512",
             "cubic `resample=1` and `resegment`",

@@ -84,27 +84,35 @@ def unequal_balls(volumes: Array, _mask: None, levels: int) -> Contest:
     return Contest(volumes, ours, {"pictologics": rival}, each[0].check, _equal_counts)
 
 
+def flash_maps(from_one: Array, inside: Array, kind: str, names: list[str]) -> dict[str, Array]:
+    """Of these features of one class, or with no names of all, at radius 2."""
+    import SimpleITK
+    from flash_radiomics.featureextractor import RadiomicsFeatureExtractor
+
+    logging.getLogger("flash_radiomics").setLevel(logging.ERROR)
+    extractor = RadiomicsFeatureExtractor(
+        backend="cpu", num_threads=gv.get_num_threads(), binWidth=1, kernelRadius=2
+    )
+    extractor.disableAllFeatures()
+    extractor.enableFeaturesByName(**{kind: names})
+    images, prefix = map(SimpleITK.GetImageFromArray, (from_one, inside)), f"original_{kind}_"
+    with tempfile.TemporaryDirectory() as folder:  # It always writes its maps.
+        found = extractor.execute(
+            *images, spatialMode=True, output_hdf5_path=Path(folder, "maps.h5")
+        )
+    return {
+        n.removeprefix(prefix): SimpleITK.GetArrayFromImage(m)
+        for n, m in found.items()
+        if n.startswith(prefix)
+    }
+
+
 def texture_maps(volumes: Array, mask: Array | None, levels: int) -> Contest:
     from_one = gv.quantize(volumes[0], levels, mask=mask, backend="numpy") + np.int16(1)
 
     def rival() -> list[Array]:
-        import SimpleITK
-        from flash_radiomics.featureextractor import RadiomicsFeatureExtractor
-
-        logging.getLogger("flash_radiomics").setLevel(logging.ERROR)
-        extractor = RadiomicsFeatureExtractor(
-            backend="cpu", num_threads=gv.get_num_threads(), binWidth=1, kernelRadius=2
-        )
-        extractor.disableAllFeatures()
-        extractor.enableFeaturesByName(glcm=list(_FLASH_NAMES.values()))
-        images = map(SimpleITK.GetImageFromArray, (from_one, inside_of(volumes, mask)))
-        with tempfile.TemporaryDirectory() as folder:  # It always writes its maps.
-            found = extractor.execute(
-                *images, spatialMode=True, output_hdf5_path=Path(folder, "maps.h5")
-            )
-        return [
-            SimpleITK.GetArrayFromImage(found[f"original_glcm_{n}"]) for n in _FLASH_NAMES.values()
-        ]
+        found = flash_maps(from_one, inside_of(volumes, mask), "glcm", list(_FLASH_NAMES.values()))
+        return [found[name] for name in _FLASH_NAMES.values()]
 
     def ours(data: Any, backend: str) -> tuple[Array, ...]:
         return tuple(gv.texture_maps(data, levels=levels, mask=mask, backend=backend).values())

@@ -40,7 +40,7 @@ def _cube(side: int) -> tuple[int, int, int]:
 
 
 HEADLINE = [
-    Case("FusedTexture", Input(), {"fastest parts": 12, TODAY: 1000}),
+    Case("FusedTexture", Input(), {"fastest parts": 20, TODAY: 1000}),
     _against_fastest("bm3d", Input(), 15),
     *(
         Case("cooccurrence", Input(kind, _cube(side)), {"pictologics": target, "mahotas": None})
@@ -59,7 +59,7 @@ HEADLINE = [
         {"NumPy codes + scikit-learn": 30, "NumPy + scikit-learn": None},
     ),
     _against_fastest("TreeLBP3D.fit", Input(count=4)),
-    _against_fastest(IBSI, Input(shape=_cube(128), masked=True), 2),
+    _against_fastest(IBSI, Input(shape=_cube(128), masked=True), 4),
     *(
         Case(
             "IBSITexture, unequal balls",
@@ -68,7 +68,7 @@ HEADLINE = [
         )
         for levels in (32, 256)
     ),
-    _against_fastest(MAPS, Input(shape=_cube(32)), 10),
+    _against_fastest(MAPS, Input(shape=_cube(32)), 30),
     _against_fastest(LABELS, Input(shape=_cube(256)), 5),
 ]
 

@@ -64,7 +64,9 @@ def _save_as_dicom(patient: str, scan: Any, radius: float) -> None:
 
     def save(name: str, dataset: Dataset, **tags: Any) -> None:
         dataset.update({"PatientID": patient, "SOPInstanceUID": uid.generate_uid(), **tags})
-        dataset.save_as(folder / name, implicit_vr=False, enforce_file_format=True)
+        dataset.ensure_file_meta()
+        dataset.file_meta.TransferSyntaxUID = uid.ExplicitVRLittleEndian
+        dataset.save_as(folder / name, enforce_file_format=True)
 
     contours, angles = [], np.linspace(0, 2 * np.pi, 24, endpoint=False)
     for z, pixels in zip(range(-16, 16, 2), scan, strict=True):

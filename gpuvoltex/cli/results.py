@@ -40,9 +40,8 @@ class Results:
                 " another output, or use --overwrite"
             )
 
-    def record(self, settings: dict[str, Any] | None = None) -> None:
-        made: dict[str, Any] = {"version": gpuvoltex.__version__, "source": self._source}
-        made |= {"settings": settings} if settings else {}
+    def record(self, **more: Any) -> None:
+        made = {"version": gpuvoltex.__version__, "source": self._source, **more}
         digests = {path.name: digest_of(path) for path in self._files if path.exists()}
         write_record(self._record, made, digests)
 

@@ -55,7 +55,7 @@ def robustness(
     )
     write_frame(table.reset_index(), output)
     if results:
-        results.record(table.attrs["settings"] | {"seed": seed})
+        results.record(robustness=table.attrs["settings"] | {"seed": seed})
     say_failures(cohort.cautions, failures)
     if not running.quiet:
         say(

@@ -133,7 +133,12 @@ def _robust(rows: Examples, learning: Learning) -> tuple[Examples, list[int] | N
     table = read_table(learning.robust, "low".__eq__)
     places = robust_among(list(rows.samples), table, learning.min_icc)
     say(f"Keeping the {counted(len(places), 'robust feature')} of {rows.samples.shape[1]:,}.")
-    return replace(rows, samples=rows.samples.iloc[:, places]), places
+    kept = (
+        f"Of {rows.samples.shape[1]:,} features, the {len(places):,} were kept whose intraclass"
+        " correlation under random perturbations had a 95% interval above"
+        f" {learning.min_icc} [robustness]."
+    )
+    return replace(rows, samples=rows.samples.iloc[:, places], selection=[kept]), places
 
 
 def _from_painted_scans(

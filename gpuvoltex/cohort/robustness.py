@@ -174,7 +174,8 @@ def _margin(reaches: Sequence[Reach], scan: Scan) -> list[int]:
         r.preprocessing.widened(scan, r.margin(scan)) * own
         for r, own in zip(reaches, steps, strict=True)
     ]
-    return (np.ceil(np.max(needed, axis=0)).astype(int) + _SPARE_VOXELS).tolist()
+    spare = _SPARE_VOXELS * any(reach.preprocessing.grid_for(scan) for reach in reaches)
+    return (np.ceil(np.max(needed, axis=0)).astype(int) + spare).tolist()
 
 
 def _halo(

@@ -266,4 +266,5 @@ def evaluate_examples(
         features,
         y,
         None if None in weights else pandas.DataFrame(weights).fillna(0),
+        examples.selection,
     )

@@ -37,6 +37,8 @@ class Examples:
     """Of each descriptor that made the samples, if they are features and that is known."""
     feature_names: Sequence[str] = ()
     """Of samples that are a bare array."""
+    selection: Sequence[str] = ()
+    """Sentences that say which features were dropped, and which columns were added."""
 
     @classmethod
     def of_scans(cls, items: list[Any], columns: Mapping[str, Sequence[Any]]) -> "Examples":

@@ -29,6 +29,8 @@ _SOURCES = {
     "pyradiomics": "van Griethuysen et al. Computational radiomics system to decode the"
     " radiographic phenotype. Cancer Research 77, 2017.",
     "patterns": "Bhatia, Kale and Peng. Proceedings of SPIE 10949, 2019.",
+    "robustness": "Zwanenburg et al. Assessing robustness of radiomic features by image"
+    " perturbation. Scientific Reports 9, 614, 2019.",
     "lasso": "Tibshirani. Regression shrinkage and selection via the lasso. Journal of the Royal"
     " Statistical Society B 58, 1996.",
     "sklearn": "Pedregosa et al. Scikit-learn: machine learning in Python. Journal of Machine"
@@ -66,7 +68,7 @@ _STEPS = {
 def methods(found: "Evaluation") -> tuple[str, list[str]]:
     """The paragraph, and the works that it cites by number."""
     sentences = [own for settings in found.settings for own in _of_features(settings)]
-    text, cited = " ".join([*sentences, *_of_learning(found)]), []
+    text, cited = " ".join([*sentences, *found.selection, *_of_learning(found)]), []
     for _, key in sorted((text.find(f"[{key}]"), key) for key in _SOURCES if f"[{key}]" in text):
         cited.append(_SOURCES[key])
         text = text.replace(f"[{key}]", f"[{len(cited)}]")

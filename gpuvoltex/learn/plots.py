@@ -34,8 +34,9 @@ def confusion_picture(confusion: Any, title: str) -> Any:
     figure.suptitle(title, fontsize="medium")
     for row, column in np.argwhere(counts) if len(counts) <= _MOST_NUMBERED else ():
         colour = "white" if shares[row, column] > 0.5 else "black"
+        size = 12 if counts.max() < 1000 and len(counts) < 8 else 8
         axes.text(
-            column, row, counts[row, column], ha="center", va="center", color=colour, fontsize=8
+            column, row, counts[row, column], ha="center", va="center", color=colour, fontsize=size
         )
     return figure
 

@@ -15,7 +15,8 @@ from gpuvoltex.learn.results import Evaluation
 
 _STYLE = """body { max-width: 62em; overflow-wrap: anywhere }
 table { border-collapse: collapse } th, td { padding: .2em .9em; border-bottom: 1px solid #ddd }
-td, thead th { text-align: right } tbody th { text-align: left; font-weight: normal }
+thead th { max-width: 11em } td, thead th { text-align: right }
+tbody th { text-align: left; font-weight: normal }
 figure { display: inline-block; vertical-align: top; margin: 1em 1em 0 0; max-width: 29em }
 img { max-width: 100% } figcaption { color: #444 } .caution { color: #a00000 }
 """
@@ -51,8 +52,9 @@ def page(found: Evaluation) -> Iterator[str]:
         chosen = ranked[ranked["chosen"] > 0] if "chosen" in ranked else ranked
         yield "<h2>The features that matter</h2>"
         yield _table(chosen.head(_MOST_FEATURES)) if len(chosen) else "<p>The model chose none.</p>"
+        yield f"<p>{escape(_about_weights(found))} " if "weight" in ranked else "<p>"
         yield (
-            "<p>Features come in near copies, so one may stand in for another. Among many, some"
+            "Features come in near copies, so one may stand in for another. Among many, some"
             " go with the target by chance alone; only the held-out scores are evidence.</p>\n"
         )
     text, cited = methods(found)
@@ -72,6 +74,14 @@ def _verdict(found: Evaluation) -> str:
     if score.low > max(score.chance, 0):
         return f"{stated} That is better than chance."
     return f"{stated} <strong>This does not show that the model is better than chance.</strong>"
+
+
+def _about_weights(found: Evaluation) -> str:
+    classes = found.predictions.attrs["classes"]
+    if len(classes) > 2:
+        return "A weight is the largest in size that the feature has for any class."
+    outcome = f'the chance of "{classes[1]}"' if classes else "the prediction"
+    return f"A feature with a positive weight raises {outcome}."
 
 
 def _cautions(found: Evaluation) -> Iterator[str]:
@@ -110,5 +120,5 @@ def _pictures(found: Evaluation) -> Iterator[tuple[Any, str]]:
 
 def _table(frame: Any) -> str:
     return frame.rename(columns=_COLUMNS).to_html(
-        border=0, float_format="{:.3g}".format, na_rep="-", escape=True
+        border=0, float_format="{:#.3g}".format, na_rep="-", escape=True
     )

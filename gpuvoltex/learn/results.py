@@ -49,6 +49,8 @@ class Evaluation:
     labels: NDArray[Any]
     weights: Any
     """For a linear model, a table of its weights with a row for each split."""
+    selection: Sequence[str]
+    """Sentences that say which features were dropped, and which columns were added."""
 
     @property
     def is_numeric(self) -> bool:

@@ -104,7 +104,8 @@ def coded_names(coding: Mapping[str, Sequence[str] | None]) -> list[str]:
 
 def with_clinical(examples: Examples, coding: Mapping[str, Sequence[str] | None]) -> Examples:
     samples = pandas.concat([examples.samples, clinical_columns(examples, coding)], axis=1)
-    return replace(examples, samples=samples)
+    added = f"These clinical columns were used too: {', '.join(coding)}."
+    return replace(examples, samples=samples, selection=(*examples.selection, added))
 
 
 def _cells(examples: Examples, name: str) -> list[str]:

@@ -72,10 +72,12 @@ def fit_lasso(
         raise ValueError(
             "the lasso chooses its penalty on held-out groups, so it needs two or more"
         )
+    # With more features than samples, a weaker penalty would only learn the samples by heart.
+    weakest = 1e-2 if points.shape[1] >= len(points) else 1e-3
     with warnings.catch_warnings():
         # Features come in near copies, whose weights settle long after the predictions have.
         warnings.simplefilter("ignore", ConvergenceWarning)
-        model = LassoCV(eps=1e-2, alphas=30, tol=1e-3, cv=splits).fit(points, values)
+        model = LassoCV(eps=weakest, alphas=30, tol=1e-3, cv=splits).fit(points, values)
     return {"coef": model.coef_[None], "intercept": np.array([model.intercept_])}, {
         "alpha": float(model.alpha_)
     }

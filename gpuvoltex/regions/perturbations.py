@@ -18,7 +18,7 @@ from gpuvoltex.core.boxes import bounding_box, grown_box
 from gpuvoltex.core.checks import real_number
 from gpuvoltex.core.constants import NEAREST
 from gpuvoltex.core.slabs import axis_first
-from gpuvoltex.regions.resampling import linear_along, with_nearest_known
+from gpuvoltex.regions.resampling import with_nearest_known
 from gpuvoltex.regions.scans import Region, Scan
 
 Floats = NDArray[np.float32]
@@ -46,16 +46,16 @@ class Perturbations:
                 raise ValueError(f"{name} may be up to {_LIMITS[name]}, not {getattr(self, name)}")
 
     @property
-    def _band(self) -> float:
+    def _growth(self) -> float:
         """How far from its contour a voxel can change sides."""
-        return _MOST_GROWTH + 2 * self.contour + 1
+        return _MOST_GROWTH + self.contour + 0.5
 
     def margin(self, scan: Scan, sides: Sequence[int]) -> NDArray[np.int64]:
         """How far a region whose box has these sides can move, in voxels."""
         sizes = np.array(scan.spacing or (1, 1, 1))
         in_plane = np.arange(3) != scan.slice_axis
         swing = math.radians(self.rotation) * math.hypot(*(sides * sizes)[in_plane]) / 2
-        return np.ceil((swing * in_plane + self._band * sizes.min()) / sizes + self.shift).astype(
+        return np.ceil((swing * in_plane + self._growth * sizes.min()) / sizes + self.shift).astype(
             int
         )
 
@@ -85,7 +85,7 @@ class Perturbations:
             else to_host(region.mask_of(scan.labels[own])).transpose(order)
         )
         distances = (
-            None if mask is None else _signed_distances(mask, sizes / sizes.min(), self._band)
+            None if mask is None else _signed_distances(mask, sizes / sizes.min(), self._growth + 1)
         )
         noise = random.standard_normal(values.size + count * 97, np.float32) * np.float32(
             self.noise * _noise_in(values, mask)
@@ -118,11 +118,13 @@ class Perturbations:
         self, distances: Floats, voxels: int, sizes: Any, random: np.random.Generator
     ) -> NDArray[np.bool_]:
         steps = sizes / sizes.min() / _CONTOUR_KNOTS
-        knots = random.uniform(-1, 1, (1, *np.ceil(distances.shape * steps).astype(int) + 2))
-        for axis, (side, step) in enumerate(zip(distances.shape, steps, strict=True)):
+        knots = np.ceil(distances.shape * steps).astype(int) + 2
+        strays = random.uniform(-self.contour, self.contour, knots).astype(np.float32)
+        for side, step, count in zip(distances.shape, steps, knots, strict=True):
             places = np.arange(side) * step + random.uniform()
-            knots = linear_along(backends.select("numpy"), knots, axis, np.array([side]), places)
-        distances += self.contour * knots[0]
+            linear = (1 - abs(places - np.arange(count)[:, None])).clip(min=0)
+            strays = np.tensordot(strays, linear.astype(np.float32), (0, 0))  # That axis goes last.
+        distances += strays
         wanted = max(round(voxels * (1 + self.volume * random.uniform(-1, 1))), 1)
         near = distances[abs(distances) < _MOST_GROWTH]
         rank = (
@@ -164,7 +166,9 @@ class _Move:
     def of(self, values: Floats) -> Floats:
         """About the first value, so that a flat volume stays exactly flat."""
         columns = values.reshape(-1, values.shape[2]) - values.flat[0]
-        return (self._in_plane @ columns @ self._across + values.flat[0]).reshape(values.shape)
+        moved = self._in_plane @ columns @ self._across
+        moved += values.flat[0]
+        return moved.reshape(values.shape)
 
 
 def _taps(places: Any, side: int) -> tuple[NDArray[np.int32], Floats]:

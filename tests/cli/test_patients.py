@@ -92,5 +92,6 @@ def test_what_names_no_patient_makes_no_groups(run):
     assert done.err.splitlines()[:3] == [
         "Using 36 scans of 2 classes, with 28 features of GLCM3D(), at each scan's own voxel size.",
         "Splits: no groups: each sample is taken to be of another patient.",
-        "Left out: 2 columns, case, age. --features picks the ones to use.",
+        "Left out: 2 columns, case, age. --features picks the ones to use, and --clinical adds to"
+        " them.",
     ]

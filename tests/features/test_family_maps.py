@@ -101,7 +101,8 @@ def test_pyradiomics_voxel_file_gives_its_map(data, run, tmp_path):
     expected = gv.read(
         folder / "expected/exampleVoxel_breast1_original_glcm_JointEntropy.nrrd"
     ).array
-    assert_allclose(found[found == found], expected[expected == expected], rtol=1e-6)
+    # pyradiomics adds an epsilon inside the logarithm, so its flat windows have -3e-16 for 0.
+    assert_allclose(found[found == found], expected[expected == expected].clip(min=0), rtol=1e-6)
     assert "use gpuvoltex maps" in run("extract", files[0], "--settings", parameters).err
 
 

@@ -113,6 +113,10 @@ def test_clinical_columns_through_the_commands(table, run, tmp_path, monkeypatch
     assert re.search(r"The R² is 0\.[89]", (tmp_path / "r/report.html").read_text("utf-8"))
     found = gv.evaluate(gv.regressor(), table, "risk", clinical=["age", "sex"])
     assert set(found.importances.index[:2]) == {"age", "sex=m"}
+    found.write_report("page.html")
+    assert "clinical columns were used too: age, sex." in (tmp_path / "page.html").read_text(
+        "utf-8"
+    )
 
 
 def test_a_pipeline_with_scikit_learns_steps_is_saved_without_code(tmp_path):

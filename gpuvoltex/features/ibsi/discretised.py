@@ -1,7 +1,8 @@
 """What the families read of a batch, each part made once, and how they pool what they return."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
+from operator import iadd
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,6 +21,8 @@ from gpuvoltex.features.matrices import Floats
 Columns = dict[str, Floats]
 """(columns, n) of each family that was asked for."""
 
+_ROWS_FOR_A_LOOP = 64
+"""With so many rows for each term, adding whole columns is quicker than summing along rows."""
 AGGREGATIONS = "avg", "comb", "dir"
 
 
@@ -159,4 +162,6 @@ class DiscretisedSlices(DiscretisedRegion):
 
 def total(terms: Floats) -> Floats:
     """Along the last axis and in order, so that empty levels at the top change no bit."""
-    return terms.cumsum(axis=-1)[..., -1]
+    if terms.shape[-1] ** 2 * _ROWS_FOR_A_LOOP > terms.size:
+        return terms.cumsum(axis=-1)[..., -1]
+    return reduce(iadd, np.moveaxis(terms[..., 1:], -1, 0), terms[..., 0].copy())
