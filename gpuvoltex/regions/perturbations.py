@@ -5,8 +5,9 @@ They follow Zwanenburg et al., "Assessing robustness of radiomic features by ima
 """
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, fields, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -27,6 +28,7 @@ _CONTOUR_KNOTS = 6
 """A redrawn contour strays smoothly over so many of the smallest voxel sides."""
 _MOST_GROWTH = 2
 """In those sides."""
+_NOISE_STEP = 97
 _MAD_TO_SIGMA = 1.4826
 
 
@@ -87,15 +89,16 @@ class Perturbations:
         distances = (
             None if mask is None else _signed_distances(mask, sizes / sizes.min(), self._growth + 1)
         )
-        noise = random.standard_normal(values.size + count * 97, np.float32) * np.float32(
+        noise = random.standard_normal(values.size + count * _NOISE_STEP, np.float32) * np.float32(
             self.noise * _noise_in(values, mask)
         )
         for number in range(count):
-            move = _Move(
+            move = _mover(
                 values.shape, sizes, *random.uniform(-1, 1, 4) * (self.rotation, *[self.shift] * 3)
             )
             # Each takes the one field of noise from another start, which makes it another field.
-            moved = move.of(values) + noise[97 * number :][: values.size].reshape(values.shape)
+            moved = move(values)
+            moved += noise[_NOISE_STEP * number :][: values.size].reshape(values.shape)
             new = whole.astype(np.float32)
             new[own] = (moved if whole.dtype.kind == "f" else np.rint(moved)).transpose(back)
             new[own][unknown] = np.nan
@@ -103,9 +106,9 @@ class Perturbations:
                 yield replace(region, scan=replace(scan, values=new, device=None, _uploaded=None))
                 continue
             labels = np.zeros(new.shape, bool)
-            labels[own] = self._redrawn(
-                move.of(distances), int(mask.sum()), sizes, random
-            ).transpose(back)
+            labels[own] = self._redrawn(move(distances), int(mask.sum()), sizes, random).transpose(
+                back
+            )
             spans = zip(bounding_box(labels) or (), scan.corner, strict=True)
             yield replace(
                 region,
@@ -133,53 +136,17 @@ class Perturbations:
         return distances <= (np.partition(near, rank)[rank] if near.size else 0)
 
 
-class _Move:
-    """A rotation within the slices and a shift, by Keys' cubic interpolation."""
+def _mover(
+    shape: Sequence[int], sizes: Any, degrees: float, *shifts: float
+) -> Callable[[Floats], Floats]:
+    """A rotation about the middle of the slices, and a shift."""
+    from gpuvoltex.backends.numpy.rigid import moved
 
-    def __init__(self, shape: Sequence[int], sizes: Any, degrees: float, *shifts: float) -> None:
-        from scipy import sparse
-
-        height, width, depth = shape
-        cosine, sine = math.cos(math.radians(degrees)), math.sin(math.radians(degrees))
-        y, x = np.ix_(
-            *(
-                (np.arange(n) - (n - 1) / 2) * size
-                for n, size in zip(shape[:2], sizes, strict=False)
-            )
-        )
-        rows, row_weights = _taps(
-            ((y * cosine - x * sine) / sizes[0]).ravel() + (height - 1) / 2 + shifts[0], height
-        )
-        columns, weights = _taps(
-            ((y * sine + x * cosine) / sizes[1]).ravel() + (width - 1) / 2 + shifts[1], width
-        )
-        pixels = rows[:, :, None] * width + columns[:, None]
-        weights = row_weights[:, :, None] * weights[:, None]
-        starts = np.arange(0, pixels.size + 1, pixels[0].size, dtype=np.int32)
-        self._in_plane = sparse.csr_array(
-            (weights.ravel(), pixels.ravel(), starts), (height * width,) * 2
-        )
-        self._across = np.zeros((depth, depth), np.float32)
-        slices, weights = _taps(np.arange(depth) + shifts[2], depth)
-        np.add.at(self._across, (slices, np.arange(depth)[:, None]), weights)
-
-    def of(self, values: Floats) -> Floats:
-        """About the first value, so that a flat volume stays exactly flat."""
-        columns = values.reshape(-1, values.shape[2]) - values.flat[0]
-        moved = self._in_plane @ columns @ self._across
-        moved += values.flat[0]
-        return moved.reshape(values.shape)
-
-
-def _taps(places: Any, side: int) -> tuple[NDArray[np.int32], Floats]:
-    """(places, 4) indices and weights. Edges are repeated."""
-    before = np.floor(places).astype(np.int32)
-    t = (places - before).astype(np.float32)
-    u = 1 - t
-    weights = -t * u * u / 2, u + t * u * (1 - 1.5 * t), t + t * u * (1 - 1.5 * u), -u * t * t / 2
-    return (before[:, None] + np.arange(-1, 3, dtype=np.int32)).clip(0, side - 1), np.stack(
-        weights, 1
-    )
+    cosine, sine = math.cos(math.radians(degrees)), math.sin(math.radians(degrees))
+    turn = np.array([[cosine, -sine], [sine, cosine]]) * sizes[:2] / sizes[:2, None]
+    middle = (np.array(shape[:2]) - 1) / 2
+    to_source = np.column_stack([turn, middle - turn @ middle + shifts[:2]])
+    return partial(moved, to_source=to_source, across=shifts[2])
 
 
 def _signed_distances(mask: NDArray[np.bool_], sizes: Any, band: float) -> Floats:

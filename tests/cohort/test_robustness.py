@@ -7,6 +7,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import ndimage
 
 import gpuvoltex as gv
+from gpuvoltex.backends.numpy.rigid import moved
 from gpuvoltex.cohort.jobs import Job
 from gpuvoltex.cohort.reliability import Reliability
 from gpuvoltex.regions.labels import only_region
@@ -60,6 +61,18 @@ def test_it_is_seeded_and_without_perturbations_all_is_robust():
     )
     assert first.equals(again) and not first.equals(other)
     assert_allclose(gv.robustness(cohort(10), "glcm", repeats=2, **STILL).icc, 1)
+
+
+@pytest.mark.parametrize("depth", [9, 16, 21])
+def test_a_rigid_move_is_exact_on_a_quadratic(depth):
+    def quadratic(y, x, z):
+        return y * x / 9 + (z - 4) ** 2 / 5 - y
+
+    y, x, z = np.indices((20, 22, depth))
+    to_source = np.array([[0.99, -0.1, 1.3], [0.1, 0.99, -0.8]])
+    found = moved(quadratic(y, x, z).astype(np.float32), to_source, -1.4)
+    expected = quadratic(*np.tensordot(to_source, [y, x, np.ones_like(y)], 1), z - 1.4)
+    assert_allclose(found[4:-4, 4:-4, 3:-1], expected[4:-4, 4:-4, 3:-1], atol=1e-4)
 
 
 def test_values_and_mask_move_together():

@@ -99,8 +99,11 @@ class DiscretisedRegion:
 
     def averaged(self, measures: Floats) -> Floats:
         """(tags, n) from (tags, volumes, directions), without any that is NaN."""
-        known = measures == measures
-        return total(np.where(known, measures, 0)) / known.sum(axis=-1)
+        means = total(measures) / measures.shape[-1]
+        if (has_gaps := means != means).any():
+            known = (some := measures[has_gaps]) == some
+            means[has_gaps] = total(np.where(known, some, 0)) / known.sum(axis=-1)
+        return means
 
     def aggregated(self, measures: Floats) -> Floats:
         """(columns, n) from (tags, volumes, directions + 1), where the last is their merger."""
