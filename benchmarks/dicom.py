@@ -38,11 +38,9 @@ def _slice(pixels: Any, z: int, syntax: str) -> Dataset:
     dataset.file_meta = FileMetaDataset()
     dataset.file_meta.TransferSyntaxUID = uid.ExplicitVRLittleEndian
     dataset.SOPClassUID, dataset.Modality = uid.CTImageStorage, "CT"
-    dataset.SeriesInstanceUID, dataset.RescaleSlope, dataset.RescaleIntercept = (
-        "1.2.1000000",
-        1,
-        -1024,
-    )
+    dataset.SeriesInstanceUID = "1.2.1000000"
+    dataset.RescaleSlope = 1
+    dataset.RescaleIntercept = -1024
     dataset.ImageOrientationPatient, dataset.PixelSpacing = [1, 0, 0, 0, 1, 0], [0.8, 0.8]
     dataset.ImagePositionPatient, dataset.InstanceNumber = [0, 0, 2 * z], z
     dataset.set_pixel_data(pixels, "MONOCHROME2", 16)

@@ -93,11 +93,9 @@ def _ngtdm_features(around):
     n, taken = len(gaps), sorted({level for level, _ in gaps})
     p = {i: sum(level == i for level, _ in gaps) / n for i in taken}
     s = {i: sum(gap for level, gap in gaps if level == i) for i in taken}
-    both, weighted, plain = (
-        list(product(taken, taken)),
-        sum(p[i] * s[i] for i in taken),
-        sum(s.values()),
-    )
+    both = list(product(taken, taken))
+    weighted = sum(p[i] * s[i] for i in taken)
+    plain = sum(s.values())
     uneven = round(sum(abs(i * p[i] - j * p[j]) for i, j in both), 12)
     spread = sum(p[i] * p[j] * (i - j) ** 2 for i, j in both)
     values = [

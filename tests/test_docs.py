@@ -16,7 +16,7 @@ import numpy as np
 import pytest
 
 import gpuvoltex as gv
-from gpuvoltex.cli.app import main
+from gpuvoltex.cli.app import EXAMPLES, main
 from tests.io import writers
 from tests.volumes import three_textures
 
@@ -90,6 +90,15 @@ def test_the_pages_snippets(page, files, tmp_path, monkeypatch, request):
                 with pytest.raises(SystemExit) as stop:
                     main(arguments)
                 assert (program, stop.value.code) == ("gpuvoltex", 0), command
+
+
+def test_each_commands_help_has_an_example_that_runs(files, tmp_path, monkeypatch, run):
+    monkeypatch.chdir(shutil.copytree(files, tmp_path / "files"))
+    monkeypatch.setattr("typer.rich_utils.MAX_WIDTH", 400)
+    monkeypatch.setenv("COLUMNS", "400")
+    for name in (command.__name__ for command in EXAMPLES):
+        example = re.search(r"Example: gpuvoltex (.*)", run(name, "--help").out)[1]
+        assert run(*shlex.split(example)).status == 0, example
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -119,10 +119,8 @@ def _moments(backend: Backend, dtype: str) -> Results:
     values, weights = (
         backend.asarray(_draw((20_000,), top), kind) for top, kind in ((256, dtype), (5, float))
     )
-    edges, queries = (
-        np.array([0, 1, 300, 20_000]),
-        np.tile([[100.0, 0, 255], [50, 20, 200]], (3, 1, 1)),
-    )
+    edges = np.array([0, 1, 300, 20_000])
+    queries = np.tile([[100.0, 0, 255], [50, 20, 200]], (3, 1, 1))
     return {
         "sums": backend.central_sums(values, None, edges, queries),
         "weighted sums": backend.central_sums(values, weights, edges, queries),
@@ -199,10 +197,8 @@ def _zones(backend: Backend) -> Results:
     shape = 2, 7, 11, 19
     inside = _draw(shape, 40, seed=1) > 0
     levels = backend.asarray(np.where(inside, _draw(shape, 8), OUTSIDE), np.int16)
-    quantized, mask = (
-        backend.bordered(levels, OUTSIDE),
-        backend.bordered(backend.asarray(inside), 0),
-    )
+    quantized = backend.bordered(levels, OUTSIDE)
+    mask = backend.bordered(backend.asarray(inside), 0)
     return {"sums": backend.zone_sums(quantized, 8, DIRECTIONS, backend.depths(mask, DIRECTIONS))}
 
 

@@ -6,7 +6,7 @@ import os
 import sqlite3
 import sys
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 import typer
@@ -28,26 +28,31 @@ from gpuvoltex.core.errors import BackendError, SampleError
 _OUT_OF_ROOM = errno.ENOSPC, errno.EDQUOT, errno.EFBIG, "SQLITE_FULL", "SQLITE_IOERR_WRITE"
 
 app = typer.Typer(
-    help="Fast 3-D texture analysis. Exit status: 0, 1 if some input failed, 2 for a wrong call.",
+    help="Fast 3-D texture analysis. The exit status is 0, or 1 if an input failed, or 2 for a"
+    " wrong call.",
     add_completion=False,
     no_args_is_help=True,
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for _command in (
-    demo,
-    scan,
-    check,
-    extract,
-    maps,
-    habitats,
-    robustness,
-    train,
-    predict,
-    evaluate,
-    info,
-):
-    app.command()(with_groups(_command))
+EXAMPLES: dict[Callable[..., None], str] = {
+    demo: "",
+    scan: "export/ -o found.csv",
+    check: "cohort.csv -o check/",
+    extract: "cohort.csv -d ibsi --resample 1 --bin-width 25 -o features.csv",
+    maps: "scan.nii.gz --mask roi.nii.gz --features contrast,entropy -o maps/",
+    habitats: "cohort.csv --clusters 3 -o habitats/",
+    robustness: "cohort.csv -d ibsi -o icc.csv",
+    train: "cohort.csv --target label -o model.gvx",
+    predict: "model.gvx new_scans/ -o labels.csv",
+    evaluate: "cohort.csv --classifier logistic -o report/",
+    info: "",
+}
+"""The commands, in the order that the help lists them."""
+for _command, _arguments in EXAMPLES.items():
+    app.command(epilog=f"Example: gpuvoltex {_command.__name__} {_arguments}")(
+        with_groups(_command)
+    )
 
 
 def main(arguments: list[str] | None = None) -> None:

@@ -5,21 +5,16 @@ from typing import Annotated
 
 import typer
 
-from gpuvoltex.cli.learning import Overwrite
 from gpuvoltex.cli.messages import FAILED, say, say_failures
-from gpuvoltex.cli.options import Reading, Running
+from gpuvoltex.cli.options import Overwrite, Reading, Running, Sources, output_option
 from gpuvoltex.core.constants import MAX_SCANS_ON_A_PAGE
 
 
 def check(
-    sources: Annotated[
-        list[str], typer.Argument(help="Volumes, folders and manifests.", show_default=False)
-    ],
+    sources: Sources,
     reading: Reading,
     running: Running,
-    output: Annotated[
-        Path, typer.Option("--output", "--out", "-o", help="A folder for the page.")
-    ] = Path("check"),
+    output: Annotated[Path, output_option("A folder for the page.")] = Path("check"),
     overwrite: Overwrite = False,
 ) -> None:
     """Write a page that shows each scan with its regions, with the odd ones of the cohort first."""

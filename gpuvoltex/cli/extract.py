@@ -8,22 +8,26 @@ from typing import Annotated, Any
 import typer
 
 from gpuvoltex.cli.messages import FAILED, say, say_failures
-from gpuvoltex.cli.options import Describing, Patches, Reading, Running
+from gpuvoltex.cli.options import (
+    Describing,
+    Patches,
+    Reading,
+    Running,
+    Sources,
+    output_option,
+)
 from gpuvoltex.core.cautions import counted
 
 
 def extract(
-    sources: Annotated[
-        list[str],
-        typer.Argument(help="Volumes, folders, and CSV or Excel manifests.", show_default=False),
-    ],
+    sources: Sources,
     describing: Describing,
     patches: Patches,
     reading: Reading,
     running: Running,
     output: Annotated[
         Path | None,
-        typer.Option("--output", "--out", "-o", help="A .csv or .parquet file. Default stdout."),
+        output_option("A .csv or .parquet file. Default stdout."),
     ] = None,
     overwrite: Annotated[
         bool, typer.Option("--overwrite", help="Start afresh, and replace the output.")

@@ -5,16 +5,13 @@ from typing import Annotated
 
 import typer
 
-from gpuvoltex.cli.learning import Overwrite
 from gpuvoltex.cli.messages import FAILED, say, say_failures
-from gpuvoltex.cli.options import Mapping, Reading, Running
+from gpuvoltex.cli.options import Mapping, Overwrite, Reading, Running, Sources, output_option
 from gpuvoltex.core.cautions import counted
 
 
 def habitats(
-    sources: Annotated[
-        list[str], typer.Argument(help="Volumes, folders and manifests.", show_default=False)
-    ],
+    sources: Sources,
     mapping: Mapping,
     reading: Reading,
     running: Running,
@@ -25,15 +22,14 @@ def habitats(
     model: Annotated[
         Path | None, typer.Option(help="Use the habitats of an earlier run.", exists=True)
     ] = None,
-    seed: Annotated[int, typer.Option(help="Of all random choices.", min=0)] = 0,
-    output: Annotated[
-        Path, typer.Option("--output", "--out", "-o", help="A folder for the results.")
-    ] = Path("habitats"),
+    seed: Annotated[int, typer.Option(help="The seed of all random choices.", min=0)] = 0,
+    output: Annotated[Path, output_option("A folder for the results.")] = Path("habitats"),
     overwrite: Overwrite = False,
 ) -> None:
     """Cluster the regions' texture maps, and write a label volume for each scan.
 
-    The folder also gets each habitat's share of each region, their centres, and the model.
+    The folder also gets each habitat's share of each region, their centres, and the model. The
+    default maps are stat_mean, variance, contrast, correlation and homogeneity.
     """
     import pandas
 

@@ -7,7 +7,15 @@ from typing import Annotated
 import typer
 
 from gpuvoltex.cli.messages import say
-from gpuvoltex.cli.options import Describing, Patches, Reading, Running, option_in
+from gpuvoltex.cli.options import (
+    Describing,
+    Overwrite,
+    Patches,
+    Reading,
+    Running,
+    option_in,
+    output_option,
+)
 from gpuvoltex.core.cautions import counted
 from gpuvoltex.core.errors import OutputError
 
@@ -19,9 +27,6 @@ TrainingSource = Annotated[
         help="A folder for each class, a manifest, a table from extract, or a painted scan.",
         exists=True,
     ),
-]
-Overwrite = Annotated[
-    bool, typer.Option("--overwrite", help="Replace the output, whatever it holds.")
 ]
 
 
@@ -43,7 +48,8 @@ class Learning:
     group: Annotated[
         str | None,
         _learning(
-            "The column that no split divides, or none. Default: whatever tells the patient."
+            "The column whose groups no split divides, or none. Default whatever identifies the"
+            " patient."
         ),
     ] = None
     features: Annotated[
@@ -58,12 +64,16 @@ class Learning:
         _learning("A table from robustness. Only its robust features are used.", exists=True),
     ] = None
     min_icc: Annotated[
-        float, _learning(f"What an ICC's interval must lie above for that. Default {MIN_ICC}.")
+        float,
+        _learning(
+            "With --robust, a feature is kept if the 95% interval of its ICC lies above this."
+            f" Default {MIN_ICC}."
+        ),
     ] = MIN_ICC
     novelty: Annotated[
         bool, _learning('Answer "other" for a scan of no known class.', "--novelty", "--open-set")
     ] = False
-    seed: Annotated[int, _learning("Of all random choices. Default 0.", min=0)] = 0
+    seed: Annotated[int, _learning("The seed of all random choices. Default 0.", min=0)] = 0
 
 
 def train(
@@ -73,9 +83,7 @@ def train(
     reading: Reading,
     learning: Learning,
     running: Running,
-    output: Annotated[Path, typer.Option("--output", "--out", "-o", help="The model file.")] = Path(
-        "model.gvx"
-    ),
+    output: Annotated[Path, output_option("The model file.")] = Path("model.gvx"),
     score: Annotated[
         bool, typer.Option("--evaluate/--no-evaluate", help="Score it on held-out samples first.")
     ] = True,
@@ -115,15 +123,15 @@ def evaluate(
     learning: Learning,
     running: Running,
     repeats: Annotated[
-        int, typer.Option(help="Stratified splits, when there are no groups.", min=1)
+        int, typer.Option(help="The number of random splits, when there are no groups.", min=1)
     ] = 10,
     test_size: Annotated[
-        float, typer.Option(help="The share that each of those holds out.")
+        float, typer.Option(help="The share of the samples that each random split holds out.")
     ] = 0.25,
-    folds: Annotated[int | None, typer.Option(help="This many folds instead.", min=2)] = None,
+    folds: Annotated[int | None, typer.Option(help="Use this many folds instead.", min=2)] = None,
     output: Annotated[
         Path | None,
-        typer.Option("--output", "--out", "-o", help="A folder for report.html and the tables."),
+        output_option("A folder for report.html and the tables."),
     ] = None,
     overwrite: Overwrite = False,
 ) -> None:

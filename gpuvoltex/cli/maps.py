@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from gpuvoltex.cli.messages import say
-from gpuvoltex.cli.options import Mapping, Reading, Running
+from gpuvoltex.cli.options import Mapping, Overwrite, Reading, Running, output_option
 from gpuvoltex.core.cautions import counted
 
 if TYPE_CHECKING:
@@ -32,12 +32,7 @@ def maps(
     ] = None,
     output: Annotated[
         Path | None,
-        typer.Option(
-            "--output",
-            "--out",
-            "-o",
-            help="A folder, or a .nii.gz, .nii, .nrrd or .tif name. Default SCAN_maps/.",
-        ),
+        output_option("A folder, or a .nii.gz, .nii, .nrrd or .tif name. Default SCAN_maps/."),
     ] = None,
     kind: Annotated[
         str | None,
@@ -45,14 +40,12 @@ def maps(
             "--format", help="In a folder: nii.gz, nii, nrrd or tif. Default as the scan."
         ),
     ] = None,
-    overwrite: Annotated[
-        bool, typer.Option("--overwrite", help="Replace files that exist.")
-    ] = False,
+    overwrite: Overwrite = False,
 ) -> None:
     """Map the features of the window around each voxel, with a preview and the settings.
 
-    The default is Haralick's measures but mcc. Filtered images are written too, and with
-    --features none only they are.
+    The default features are all of Haralick's measures except mcc. Filtered images are written
+    too, and --features none writes only those.
     """
     import gpuvoltex as gv
     from gpuvoltex.cli import volume_files

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from gpuvoltex.core.constants import HARALICK
 from gpuvoltex.core.keywords import (
     FEATURES,
     GREY_SCALE,
@@ -20,7 +21,7 @@ from gpuvoltex.core.keywords import (
     words_in,
 )
 from gpuvoltex.descriptors.recipe import Recipe
-from gpuvoltex.descriptors.recipes import RECIPES, name_of
+from gpuvoltex.descriptors.recipes import RECIPES, InLevels, name_of
 from gpuvoltex.descriptors.unions import recipes_of
 
 if TYPE_CHECKING:
@@ -32,6 +33,10 @@ def option_in(panel: str) -> Callable[..., Any]:
         return typer.Option(*flags, help=about, rich_help_panel=panel, show_default=False, **more)
 
     return option
+
+
+def output_option(about: str) -> Any:
+    return typer.Option("--output", "--out", "-o", help=about)
 
 
 _describing = option_in("Descriptor")
@@ -46,6 +51,13 @@ _PANELS = [
     (READING, _reading),
 ]
 
+Sources = Annotated[
+    list[str],
+    typer.Argument(help="Volumes, folders, and CSV or Excel manifests.", show_default=False),
+]
+Overwrite = Annotated[
+    bool, typer.Option("--overwrite", help="Replace the output, whatever it holds.")
+]
 NoStack = Annotated[
     bool, _reading("Take each picture of a folder for a sample, and not for a slice.", "--no-stack")
 ]
@@ -55,29 +67,33 @@ def _flag(name: str) -> str:
     return "--" + name.replace("_", "-")
 
 
-def _option_for(name: str) -> inspect.Parameter:
+def _option_for(name: str, recipes: dict[str, Any]) -> inspect.Parameter:
     """A keyword, as an option that is None unless it is given."""
     keywords, option = next(panel for panel in _PANELS if name in panel[0])
     keyword, kind = keywords[name], keywords[name].form.option_type
-    about = " ".join(filter(None, [keyword.summary, keyword.on_the_command_line, _usage(name)]))
+    about = " ".join(
+        filter(None, [keyword.summary, keyword.on_the_command_line, _usage(name, recipes)])
+    )
     shown = option(about, _flag(name), metavar="LO HI" if keyword.form is PAIR else None)
     return inspect.Parameter(
         name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=Annotated[kind | None, shown]
     )
 
 
-def _usage(name: str) -> str:
-    """Which descriptors take this keyword, and with what default."""
+def _usage(name: str, recipes: dict[str, Any]) -> str:
+    """Which of these descriptors take this keyword, and with what default."""
     takers: dict[Any, list[str]] = {}
-    for descriptor, recipe in RECIPES.items():
+    for descriptor, recipe in recipes.items():
         if hasattr(recipe, name):
             takers.setdefault(getattr(recipe, name), []).append(descriptor)
     sentences = []
     for default, names in takers.items():
-        text = ", ".join(map(str, default)) if isinstance(default, tuple) else default
-        parts = [f"for {', '.join(names)}"] * (len(names) < len(RECIPES))
-        parts += [f"default {text}"] * (default is not None and default is not False)
-        sentences += ["; ".join(parts).capitalize() + "."] * bool(parts)
+        has_default = default is not None and default is not False
+        text = ",".join(map(str, default)) if isinstance(default, tuple) else default
+        if len(names) < len(recipes):
+            sentences.append(f"For {', '.join(names)}{f'; default {text}' * has_default}.")
+        elif has_default:
+            sentences.append(f"Default {text}.")
     return " ".join(sentences)
 
 
@@ -90,18 +106,22 @@ class Mapping:
     features: Annotated[
         str | None,
         _mapping(
-            "Haralick's measures, IBSI's tags or its families, as contrast,stat_mean,glrlm.",
+            f"Haralick's measures ({', '.join(HARALICK)}), IBSI's families (stats, histogram,"
+            " glcm, glrlm, glszm, ngtdm, ngldm) or its tags, as in contrast,stat_mean,glrlm.",
             "--features",
             "-f",
         ),
     ] = None
-    radius: Annotated[int | None, _mapping("Of the window around each voxel. Default 2.")] = None
+    radius: Annotated[
+        int | None, _mapping("The radius of the window around each voxel, in voxels. Default 2.")
+    ] = None
     radius_mm: Annotated[float | None, _mapping("That radius in millimetres.")] = None
     dimensions: Annotated[
         str | None, _mapping("3D (the default), or 2D for windows in slices.")
     ] = None
     options: dict[str, Any] = field(
-        default_factory=dict, metadata={"names": GREY_SCALE | PREPROCESSING}
+        default_factory=dict,
+        metadata={"names": GREY_SCALE | PREPROCESSING, "recipes": {"maps": InLevels}},
     )
 
     def keywords(self) -> dict[str, Any]:
@@ -152,11 +172,14 @@ class Describing:
 
 @dataclass
 class Patches:
-    patch: Annotated[str | None, _patching("Walk each scan in patches of this side, or z,y,x.")] = (
-        None
-    )
+    patch: Annotated[
+        str | None, _patching("Cut each scan into patches of this side, or of z,y,x voxels.")
+    ] = None
     step: Annotated[
-        str | None, _patching("Between them. Default the patch in extract, and else half of it.")
+        str | None,
+        _patching(
+            "The distance between patches. Default a whole patch in extract, and else half of one."
+        ),
     ] = None
 
     def sizes(self) -> tuple[Any, ...]:
@@ -211,7 +234,11 @@ class Running:
         int | None, _running("CPU threads of each process. Default all cores.", min=1)
     ] = None
     max_memory: Annotated[
-        str | None, _running("For each process, as 4GB; larger volumes are streamed.")
+        str | None,
+        _running(
+            "The working memory of each process, as in 4GB. Larger volumes are streamed. Default"
+            " half of what is available."
+        ),
     ] = None
     quiet: Annotated[bool, _running("Show no progress.", "--quiet", "-q")] = False
 
@@ -233,7 +260,9 @@ def _options_of(group: Any) -> list[inspect.Parameter]:
     return [
         option
         for part in fields(group)
-        for option in list(map(_option_for, part.metadata.get("names", ()))) or [own[part.name]]
+        for recipes in [part.metadata.get("recipes", RECIPES)]
+        for option in [_option_for(name, recipes) for name in part.metadata.get("names", ())]
+        or [own[part.name]]
     ]
 
 

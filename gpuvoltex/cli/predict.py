@@ -7,9 +7,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from gpuvoltex.cli.learning import Overwrite
 from gpuvoltex.cli.messages import FAILED, say
-from gpuvoltex.cli.options import Patches, Reading, Running
+from gpuvoltex.cli.options import Overwrite, Patches, Reading, Running, output_option
 
 if TYPE_CHECKING:
     from gpuvoltex.learn.tables import FeatureTable
@@ -19,7 +18,10 @@ _ANSWER = "predicted"
 
 def predict(
     model_file: Annotated[
-        Path, typer.Argument(metavar="MODEL", help="From train.", exists=True, dir_okay=False)
+        Path,
+        typer.Argument(
+            metavar="MODEL", help="A model that train wrote.", exists=True, dir_okay=False
+        ),
     ],
     sources: Annotated[
         list[str], typer.Argument(help="Volumes, folders and manifests, or one table from extract.")
@@ -29,11 +31,8 @@ def predict(
     running: Running,
     output: Annotated[
         Path | None,
-        typer.Option(
-            "--output",
-            "--out",
-            "-o",
-            help="A .csv or .parquet file (default stdout); for patches, a volume or a folder.",
+        output_option(
+            "A .csv or .parquet file (default stdout); for patches, a volume or a folder."
         ),
     ] = None,
     settings: Annotated[

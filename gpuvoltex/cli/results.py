@@ -21,11 +21,9 @@ class Results:
         self, files: Sequence[Path], record: Path, source: Sequence[str], overwrite: bool
     ) -> None:
         """Only what was written from the same source, and not changed since, may be replaced."""
-        self._files, self._record, self._source = (
-            files,
-            record,
-            sorted(str(Path(p).resolve()) for p in source),
-        )
+        self._files = files
+        self._record = record
+        self._source = sorted(str(Path(p).resolve()) for p in source)
         for path in (*files, record):
             check_writable(path)
         earlier = record_in(record) or {}

@@ -5,28 +5,34 @@ from typing import Annotated
 
 import typer
 
-from gpuvoltex.cli.learning import MIN_ICC, Overwrite
+from gpuvoltex.cli.learning import MIN_ICC
 from gpuvoltex.cli.messages import FAILED, say, say_failures
-from gpuvoltex.cli.options import Describing, Reading, Running
+from gpuvoltex.cli.options import Describing, Overwrite, Reading, Running, Sources, output_option
 
 
 def robustness(
-    sources: Annotated[
-        list[str], typer.Argument(help="Volumes, folders and manifests.", show_default=False)
-    ],
+    sources: Sources,
     describing: Describing,
     reading: Reading,
     running: Running,
-    repeats: Annotated[int, typer.Option(help="Perturbed copies of each region.")] = 10,
-    rotation: Annotated[float, typer.Option(help="The most, in degrees.")] = 5,
-    shift: Annotated[float, typer.Option(help="The most, in voxels.")] = 0.5,
-    noise: Annotated[float, typer.Option(help="Added, as a share of the region's own.")] = 0.5,
-    volume: Annotated[float, typer.Option(help="The most that the mask grows or shrinks.")] = 0.15,
-    contour: Annotated[float, typer.Option(help="The most that it strays, in voxels.")] = 1,
-    seed: Annotated[int, typer.Option(help="Of the perturbations.", min=0)] = 0,
+    repeats: Annotated[
+        int, typer.Option(help="The number of perturbed copies of each region.")
+    ] = 10,
+    rotation: Annotated[float, typer.Option(help="The largest rotation, in degrees.")] = 5,
+    shift: Annotated[float, typer.Option(help="The largest shift, in voxels.")] = 0.5,
+    noise: Annotated[
+        float, typer.Option(help="The noise to add, as a share of the region's own.")
+    ] = 0.5,
+    volume: Annotated[
+        float, typer.Option(help="The largest share by which the mask grows or shrinks.")
+    ] = 0.15,
+    contour: Annotated[
+        float, typer.Option(help="How far a redrawn contour may stray, in voxels.")
+    ] = 1,
+    seed: Annotated[int, typer.Option(help="The seed of the perturbations.", min=0)] = 0,
     output: Annotated[
         Path | None,
-        typer.Option("--output", "--out", "-o", help="A .csv or .parquet file. Default stdout."),
+        output_option("A .csv or .parquet file. Default stdout."),
     ] = None,
     overwrite: Overwrite = False,
 ) -> None:
@@ -39,17 +45,13 @@ def robustness(
     from gpuvoltex.cohort.stored_tables import sidecar_of
     from gpuvoltex.regions.perturbations import Perturbations
 
-    recipes, perturbations = (
-        describing.recipes(),
-        Perturbations(rotation, shift, noise, volume, contour),
-    )
+    recipes = describing.recipes()
+    perturbations = Perturbations(rotation, shift, noise, volume, contour)
     running.apply_to(*recipes)
     reading.apply_to(*recipes)
     check_table_name(output)
-    results, cohort = (
-        output and Results([output], sidecar_of(output), sources, overwrite),
-        reading.cohort(sources),
-    )
+    results = output and Results([output], sidecar_of(output), sources, overwrite)
+    cohort = reading.cohort(sources)
     table, failures = robustness_of(
         cohort, recipes, perturbations, repeats, seed, not running.quiet
     )

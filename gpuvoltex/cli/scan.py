@@ -7,9 +7,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from gpuvoltex.cli.learning import Overwrite
 from gpuvoltex.cli.messages import say
-from gpuvoltex.cli.options import NoStack
+from gpuvoltex.cli.options import NoStack, Overwrite, output_option
 from gpuvoltex.core.cautions import counted
 from gpuvoltex.core.errors import OutputError
 
@@ -22,9 +21,7 @@ def scan(
         Path,
         typer.Argument(help="An export, or any folder of scans.", exists=True, file_okay=False),
     ],
-    output: Annotated[
-        Path | None, typer.Option("--output", "--out", "-o", help="A .csv file. Default stdout.")
-    ] = None,
+    output: Annotated[Path | None, output_option("A .csv file. Default stdout.")] = None,
     no_stack: NoStack = False,
     overwrite: Overwrite = False,
 ) -> None:

@@ -44,10 +44,8 @@ def page(jobs: Sequence[Job], inspections: Sequence[Inspection]) -> Iterator[str
 
 
 def summary(inspections: Sequence[Inspection]) -> str:
-    failed, odd = (
-        sum(bool(one.failure) for one in inspections),
-        sum(bool(one.oddities) for one in inspections),
-    )
+    failed = sum(bool(one.failure) for one in inspections)
+    odd = sum(bool(one.oddities) for one in inspections)
     return f"{counted(len(inspections), 'scan')}, {failed:,} failed, {odd:,} odd"
 
 

@@ -114,18 +114,14 @@ def robustness_of(
     """The table, and why any region was left out. Cautions are added to the cohort's."""
     import pandas
 
-    repeats, plans = (
-        whole_number("repeats", repeats, 2, _MOST_REPEATS),
-        [recipe.plan() for recipe in recipes],
-    )
+    repeats = whole_number("repeats", repeats, 2, _MOST_REPEATS)
+    plans = [recipe.plan() for recipe in recipes]
     names = columns_of(recipes, 1)
     if names != columns_of(recipes, 2):
         raise ValueError("robustness needs columns that do not depend on the number of slices")
-    reaches, failures, random = (
-        [plan.reach for plan in plans],
-        list[str](),
-        np.random.default_rng(seed),
-    )
+    reaches = [plan.reach for plan in plans]
+    failures = list[str]()
+    random = np.random.default_rng(seed)
 
     def perturbed() -> Iterator[Region]:
         loaded = read_all(

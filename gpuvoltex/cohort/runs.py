@@ -187,10 +187,8 @@ class Run:
         reused: list[Job] = []
         lost: list[Job] = []
         for key, job in jobs.items():
-            stored, fingerprint = (
-                checkpoint.fingerprint_of(key),
-                method + (job.fingerprint if self.out else ""),
-            )
+            stored = checkpoint.fingerprint_of(key)
+            fingerprint = method + (job.fingerprint if self.out else "")
             if stored and job.is_unreachable:
                 (reused if stored.startswith(method) else lost).append(job)
             elif stored == fingerprint:

@@ -95,21 +95,24 @@ PREPROCESSING = {
         "First bring each volume to this voxel size in millimetres.",
         'None keeps an axis, or all three. "auto" is the size of the samples that `fit` saw, by'
         " cubic splines, and does nothing before `fit`.",
-        "In z,y,x a - keeps an axis, none keeps all, and auto is the training scans' size.",
+        'Give one size or z,y,x, where "-" keeps an axis. "none" never resamples, and "auto"'
+        " resamples only to the size of the training scans.",
     ),
     "interpolation": Keyword("str", WORD, 'How to resample: "linear" or "cubic".'),
     "round_values": Keyword(
-        "bool", SWITCH, "Then round to whole numbers, as suits Hounsfield units."
+        "bool", SWITCH, "After resampling, round to whole numbers, as suits Hounsfield units."
     ),
     "resegment": Keyword(
         "(low, high)",
         PAIR,
-        "Then keep only the region's voxels with values in this range.",
+        "Keep only the region's voxels with values in this range.",
         "None leaves an end open. Without a `value_range`, bins of `bin_width` start at `low`.",
         "inf leaves an end open.",
     ),
     "outliers": Keyword(
-        "float", NUMBER, "Then keep only those within this many standard deviations of their mean."
+        "float",
+        NUMBER,
+        "Keep only the region's voxels that lie within this many standard deviations of its mean.",
     ),
     "normalize": Keyword(
         "str",
@@ -143,7 +146,7 @@ FEATURES = {
         ' ("ngtdm", "ngldm"), statistics of the values, which are never clipped ("stats"), and'
         ' of the grey levels ("histogram"). "all" adds "morphology", "local_intensity" and the'
         ' intensity-volume histogram ("ivh").',
-        "all adds morphology, local_intensity and ivh.",
+        '"all" adds morphology, local_intensity and ivh to the default.',
     ),
     "aggregations": Keyword(
         "sequence of str",
@@ -165,7 +168,11 @@ FEATURES = {
         "The step of the intensity-volume histogram.",
         "By default it takes the values as they are.",
     ),
-    "ivh_levels": Keyword("int", WHOLE, "Or its number of steps, for values of arbitrary units."),
+    "ivh_levels": Keyword(
+        "int",
+        WHOLE,
+        "The number of steps of the intensity-volume histogram, for values of arbitrary units.",
+    ),
     "distances": Keyword(
         "sequence of int", WHOLE_NUMBERS, "The steps between the two voxels of a pair."
     ),
@@ -227,11 +234,11 @@ KEYWORDS = {
     "radius_mm": Keyword(
         "float",
         NUMBER,
-        "The radius in millimetres, in place of that.",
+        "The radius in millimetres, in place of `radius`.",
         "Along each axis it is rounded to whole voxels, and is at least one.",
     ),
     **OPTIONS,
-    "random_state": Keyword("int, RandomState or None", WHOLE, "Seeds the sampling of codes."),
+    "random_state": Keyword("int, RandomState or None", WHOLE, "Seeds all random choices."),
     "backend": Keyword(
         "str", WORD, 'Where to compute: "numpy", "cuda", or "auto" for a GPU if one works.'
     ),

@@ -1,1 +1,1 @@
-"""Descriptors: their settings, the pipeline that runs them, and their scikit-learn form."""
+"""Descriptors: their settings, and their scikit-learn classes."""

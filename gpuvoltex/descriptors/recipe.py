@@ -128,10 +128,8 @@ class Recipe:
         return self.resample
 
     def preprocessing(self) -> Preprocessing:
-        sizes, asked = (
-            self.remembered_voxel_size(),
-            Resampling.checked(self.resampled_to(), self.interpolation),
-        )
+        sizes = self.remembered_voxel_size()
+        asked = Resampling.checked(self.resampled_to(), self.interpolation)
         return Preprocessing(
             Resampling(tuple(sizes), CUBIC, to_a_model=True) if sizes else asked,
             bool(self.round_values),

@@ -43,10 +43,8 @@ def _fillings(
     items: Iterable[Region | Row], plans: Sequence[Plan], backend: Backend
 ) -> Iterator[tuple[dict[Hashable, list[Queued]], bool]]:
     """As many at a time as fill a batch, in groups that can share one; and if they are the last."""
-    most_voxels, special = (
-        backend.batch_voxels,
-        [plan.reach for plan in plans if not plan.reach.is_plain],
-    )
+    most_voxels = backend.batch_voxels
+    special = [plan.reach for plan in plans if not plan.reach.is_plain]
     margin = widest([plan.reach.voxels for plan in plans])
     resamplers = {
         plan.preprocessing

@@ -66,10 +66,8 @@ class Reach:
         """Of the families and the filters together, along the scan's own axes."""
         if self.is_plain:
             return self.voxels
-        (z, y, x), (dz, dy, dx) = (
-            self._turned_back(self.of_families(scan), scan),
-            self.of_filters(scan),
-        )
+        z, y, x = self._turned_back(self.of_families(scan), scan)
+        dz, dy, dx = self.of_filters(scan)
         return z + dz, y + dy, x + dx
 
     def _turned_back(self, margin: Sequence[int], scan: Scan) -> Margin:

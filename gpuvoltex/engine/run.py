@@ -71,10 +71,8 @@ class _Attempt:
         try:
             return self._all_at_once(plans, regions)
         except SampleError as error:  # Leaving this block lets go of the arrays.
-            kind, causes = (
-                type(error),
-                error.causes or {0: error.cause} if len(regions) == 1 else error.causes,
-            )
+            kind = type(error)
+            causes = error.causes or {0: error.cause} if len(regions) == 1 else error.causes
         except MemoryError:
             lack = "there is not enough memory to describe it"
             kind, causes = SampleError, {0: lack} if len(regions) == 1 else None

@@ -181,10 +181,8 @@ class Mesh:
             )
             plane, row, place = np.concatenate(list(ends), axis=1)
             order = np.argsort(plane, kind="stable")
-            plane, points = (
-                plane[order],
-                (row * self.spacing[rows] + 1j * abs(place) * self.spacing[along])[order],
-            )
+            plane = plane[order]
+            points = (row * self.spacing[rows] + 1j * abs(place) * self.spacing[along])[order]
             gaps = range(1, np.bincount(plane).max())
             found.append(
                 max(

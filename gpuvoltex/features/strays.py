@@ -44,10 +44,8 @@ def without_strays(batch: Batch) -> Batch:
     for n, (least, greatest) in _tails(batch, first, last, (tails + 1) * suspects).items():
         reach = (greatest[0] - least[-1]) / 2
         if reach > 0:
-            least, greatest = (
-                least[least >= least[-1] - reach],
-                greatest[greatest <= greatest[0] + reach],
-            )
+            least = least[least >= least[-1] - reach]
+            greatest = greatest[greatest <= greatest[0] + reach]
             low[n], high[n] = least[0], greatest[-1]
             strays[n] = 2 * (tails[n] + 1) - len(least) - len(greatest)
     return replace(batch, low=low, high=high, strays=strays) if strays.any() else batch

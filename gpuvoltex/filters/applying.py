@@ -49,11 +49,9 @@ def images_of(own: Filter, source: Source, name: str) -> Iterator[Volumes]:
 
 def _in_slabs(single: Filter, source: Source) -> Volumes:
     """On the host, or on disk if the scan is."""
-    backend, (span, *others), shape = (
-        source.backend,
-        source.boxes[0].tolist(),
-        source.sides[0].tolist(),
-    )
+    backend = source.backend
+    span, *others = source.boxes[0].tolist()
+    shape = source.sides[0].tolist()
     slabs = split(
         slice(*span),
         max(backend.slab_voxels // math.prod(shape[1:]), 2 * single._reach(source.frame)[0]),

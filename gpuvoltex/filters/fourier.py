@@ -97,10 +97,8 @@ class Gabor(Filter):
             )
         )
         x, y = (places[axis] for axis in plane.axes(2))
-        along, across = (
-            x * math.cos(angle) + y * math.sin(angle),
-            y * math.cos(angle) - x * math.sin(angle),
-        )
+        along = x * math.cos(angle) + y * math.sin(angle)
+        across = y * math.cos(angle) - x * math.sin(angle)
         envelope = -(along**2 + (self.gamma * across) ** 2) / (2 * self.sigma**2)
         return np.exp(envelope + 2j * math.pi * along / self.wavelength).astype(np.complex64)
 
@@ -113,10 +111,8 @@ def _magnitudes(
 
     xp, fft, sides = backend.xp, backend.fft, [next_fast_len(padded.shape[a]) for a in axes[::-1]]
     order = [*{0, 1, 2} - set(axes), *axes[::-1]]
-    slices, (_, rows, columns) = (
-        padded.transpose(order),
-        np.subtract(kernels[0].transpose(order).shape, 1).tolist(),
-    )
+    slices = padded.transpose(order)
+    _, rows, columns = np.subtract(kernels[0].transpose(order).shape, 1).tolist()
     _, height, width = slices.shape
     spectra = [fft.fftn(xp.asarray(kernel.transpose(order)), sides, (1, 2)) for kernel in kernels]
     sums = xp.zeros((len(slices), height - rows, width - columns), np.float32)
@@ -159,10 +155,8 @@ class _OfTheSpectrum(Filter):
         padded = self._padded(source.widened(self._margin(frame), self._boundary))
         boxes, responses = source.boxes + np.reshape(self._reach(frame), (3, 1)), []
         for volume, box in zip(each_volume(padded), as_slices(boxes), strict=True):
-            spectrum, sides = (
-                backend.fft.rfftn(volume, None, axes[::-1]),
-                [volume.shape[a] for a in axes],
-            )
+            spectrum = backend.fft.rfftn(volume, None, axes[::-1])
+            sides = [volume.shape[a] for a in axes]
             places = [
                 backend.xp.arange(n).reshape(-1, *[1] * (2 - a))
                 for a, n in enumerate(spectrum.shape)
@@ -274,10 +268,8 @@ class Riesz(_OfTheSpectrum):
             (((n + side // 2) % side - side // 2) / side * min(sizes) / size).astype(np.float32)
             for n, side, size in own
         ]
-        length, total = (
-            xp.sqrt(xp.maximum(sum(wave**2 for wave in waves), np.float32(1e-30))),
-            sum(self.order),
-        )
+        length = xp.sqrt(xp.maximum(sum(wave**2 for wave in waves), np.float32(1e-30)))
+        total = sum(self.order)
         factor = (-1j) ** total * math.sqrt(
             math.factorial(total) / math.prod(map(math.factorial, self.order))
         )

@@ -145,9 +145,9 @@ class Rescaled(Filter):
 
     def _responses(self, source: Source) -> Iterator[Volumes]:
         xp, volumes = source.backend.xp, source.around((0, 0, 0), NEAREST, np.float64).values
-        x, top = (
-            flat(volumes),
-            beside_voxels(source.backend, volumes, np.where(source.largest > 0, source.largest, 1)),
+        x = flat(volumes)
+        top = beside_voxels(
+            source.backend, volumes, np.where(source.largest > 0, source.largest, 1)
         )
         functions = {
             "square": lambda: (x * (1 / xp.sqrt(top))) ** 2,

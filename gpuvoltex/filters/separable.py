@@ -134,10 +134,8 @@ def laplacian(
         term = source.along(axis, (curved,), boundary)
         if total:
             flat(term.values)[...] += flat(total.along(axis, (smooth,), boundary).values)
-        total, source = (
-            term,
-            source if axis == axes[-1] else source.along(axis, (smooth,), boundary),
-        )
+        total = term
+        source = source if axis == axes[-1] else source.along(axis, (smooth,), boundary)
     assert total
     return total.values
 

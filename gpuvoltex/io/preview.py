@@ -64,10 +64,8 @@ def preview(
     """
     from matplotlib.figure import Figure
 
-    maps, scan = (
-        maps if isinstance(maps, Mapping) else {"": maps},
-        Scan.checked(volume, "the volume"),
-    )
+    maps = maps if isinstance(maps, Mapping) else {"": maps}
+    scan = Scan.checked(volume, "the volume")
     view = _view(scan)
     grey = view.of(scan.values)
     inside = np.isfinite(grey) if scan.labels is None else np.nan_to_num(view.of(scan.labels)) != 0

@@ -1,1 +1,1 @@
-"""Classifiers, novelty detection, evaluation and model files."""
+"""Classifiers, regressors, novelty, habitats, segmentation, evaluation and model files."""

@@ -93,10 +93,8 @@ class Habitats(_Settings, TransformerMixin, BaseEstimator):
         if not items:
             raise ValueError("there are no samples to find habitats in")
         scans, random = list(filter(None, headers_of(items))), check_random_state(self.random_state)
-        self.masked_, self.voxel_size_ = (
-            bool(scans) and all(s.mask is not None for _, s in scans),
-            None,
-        )
+        self.masked_ = bool(scans) and all(s.mask is not None for _, s in scans)
+        self.voxel_size_ = None
         if self.finds_voxel_size():
             self.voxel_size_ = common_voxel_size([geometry_of(*named) for named in scans])
         share = max(_SAMPLED_VOXELS // len(items), _FEWEST_OF_A_REGION)

@@ -116,14 +116,12 @@ def _of_learning(found: "Evaluation") -> Iterator[str]:
         if isinstance(found.model, Pipeline)
         else [found.model]
     )
-    last, before = (
-        steps[-1],
-        [
-            own
-            for own in steps[:-1]
-            if not isinstance(own, Descriptor) and not hasattr(own, "transformer_list")
-        ],
-    )
+    last = steps[-1]
+    before = [
+        own
+        for own in steps[:-1]
+        if not isinstance(own, Descriptor) and not hasattr(own, "transformer_list")
+    ]
     if before:
         shown = " ".join(", ".join(map(repr, before)).split())
         yield f"They went through {shown}, fitted within each training set."

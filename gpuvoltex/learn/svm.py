@@ -97,10 +97,8 @@ def _fitted(
             labels[pair], _MOST_IN_ONE_FIT if library is SVC else len(pair), random
         )
         for rows in (pair[part] for part in parts):
-            points, is_second = (
-                z_scores(matrix[rows], scale),
-                (labels[rows] == second).astype(np.int32),
-            )
+            points = z_scores(matrix[rows], scale)
+            is_second = (labels[rows] == second).astype(np.int32)
             if library is SVC:
                 machine = SVC(C=penalty, kernel="precomputed").fit(
                     rbf_kernel(points, gamma=gamma), is_second

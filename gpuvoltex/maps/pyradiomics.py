@@ -33,10 +33,8 @@ class VoxelRecipe(MapRecipe):
             *["resampledPixelSpacing"] * bool(descriptor.sizes()),
         ]:
             raise ValueError(f"{refused[0]} is not offered for maps from a parameter file")
-        radius, dimensions = (
-            (voxels or {}).get("kernelRadius", 1),
-            "2D" if settings["force2D"] else "3D",
-        )
+        radius = (voxels or {}).get("kernelRadius", 1)
+        dimensions = "2D" if settings["force2D"] else "3D"
         return cls(descriptor=descriptor, radius=radius, dimensions=dimensions, **running)
 
     @property

@@ -164,10 +164,8 @@ class MapRecipe(InLevels):
         self, operands: Operands, mapper: Mapper, progress: bool = False
     ) -> dict[str, Array]:
         """Of each image in turn."""
-        chosen, (count, *shape) = (
-            filters_for(operands.shape, self.chosen_filters()),
-            operands.values.shape,
-        )
+        chosen = filters_for(operands.shape, self.chosen_filters())
+        count, *shape = operands.values.shape
         total = len(mapper.names) * sum(map(len, names_of(chosen)))
         spools = (
             count == 1

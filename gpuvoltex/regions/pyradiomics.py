@@ -63,10 +63,8 @@ class Conventions:
     def check_sizes(self, stack: Stack) -> None:
         if stack.mask is None:
             return
-        voxels, dimensions = (
-            stack.value_stats().voxels,
-            (sides_of(stack.extents()[..., :2]) > 1).sum(axis=1),
-        )
+        voxels = stack.value_stats().voxels
+        dimensions = (sides_of(stack.extents()[..., :2]) > 1).sum(axis=1)
         stack.refuse(
             (voxels > 0) & (dimensions < self.least_dimensions),
             lambda n: (

@@ -62,10 +62,8 @@ class Resegmentation:
         means, deviations = means_and_deviations(stack)
         stack.refuse(~np.isfinite(means), INFINITE)
         below, above = _scaled(self.deviations, deviations)
-        below, above = (
-            below - _ROUNDING * (abs(below) + abs(means)),
-            above + _ROUNDING * (abs(above) + abs(means)),
-        )
+        below = below - _ROUNDING * (abs(below) + abs(means))
+        above = above + _ROUNDING * (abs(above) + abs(means))
         return _within(stack, means + below, means + above)
 
 

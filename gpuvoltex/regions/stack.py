@@ -2,7 +2,7 @@
 
 import math
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property, partial
 from typing import Any, NamedTuple, Self
@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from gpuvoltex.backends.packed import Packed, Volumes, flat, layout_of, shaped_like
+from gpuvoltex.backends.packed import Packed, Volumes, each_volume, flat, layout_of, shaped_like
 from gpuvoltex.backends.protocol import Backend, PerVolume, merge_extents, merge_value_stats
 from gpuvoltex.core import paging
 from gpuvoltex.core.arrays import Array, to_device_of, working_dtype
@@ -144,6 +144,13 @@ class Stack:
     def morphological_mask_in(self, planes: slice) -> Volumes | None:
         mask = self.morphological_mask
         return None if mask is None else self._fetch(mask, planes, 0, bool)
+
+    def each_region(self) -> Iterator[tuple[Array, Array]]:
+        """The values and the mask of each whole volume, on the backend."""
+        values, masks = self.values_in(slice(None)), self.mask_in(slice(None))
+        if masks is None:
+            return ((own, self.backend.xp.ones(own.shape, bool)) for own in each_volume(values))
+        return zip(each_volume(values), each_volume(masks), strict=True)
 
     def slices_in(self, planes: slice, axis: int) -> tuple[Volumes, Volumes | None]:
         """The values and the mask of these planes; if packed, of those that meet each region."""

@@ -160,11 +160,9 @@ def test_each_series_of_one_folder_reads_only_its_own_headers(run, flat, tmp_pat
     from gpuvoltex.cohort.sources import cohort_of
 
     run("scan", flat, "-o", tmp_path / "cohort.csv")
-    jobs, opened, original = (
-        cohort_of([flat, tmp_path / "cohort.csv"], {}).jobs,
-        [],
-        headers.Header.__init__,
-    )
+    jobs = cohort_of([flat, tmp_path / "cohort.csv"], {}).jobs
+    opened = []
+    original = headers.Header.__init__
     monkeypatch.setattr(
         headers.Header, "__init__", lambda *given: opened.append(given[1]) or original(*given)
     )

@@ -86,10 +86,8 @@ def test_the_same_command_finishes_a_table_with_its_stored_settings(run, table):
 def test_an_unfinished_checkpoint_is_finished_with_its_stored_settings(run):
     """Its paths are absolute, so it is built here as that release laid it out."""
     before, stored = read("fused.csv"), json.loads(Path("fused.csv.json").read_text())["gpuvoltex"]
-    key, facts = (
-        repr((str(Path("scans/0.nii.gz").absolute()), [])),
-        [[200, None, "ok", 1, None, None, None, 1, [], None]],
-    )
+    key = repr((str(Path("scans/0.nii.gz").absolute()), []))
+    facts = [[200, None, "ok", 1, None, None, None, 1, [], None]]
     with closing(sqlite3.connect("t.csv.checkpoint")) as database, database:
         database.executescript(
             f"PRAGMA application_id = {int.from_bytes(b'gvtx')}; PRAGMA user_version = 1;"

@@ -70,4 +70,6 @@ def test_help_has_every_keyword_with_its_default(run, monkeypatch):
     monkeypatch.setenv("COLUMNS", "400")
     text = run("extract", "--help").out
     assert all(f"--{name.replace('_', '-')} " in text for name in OPTIONS)
-    assert "For fused, bm3delbp; default 2, 4. For tree, dominant; default 1." in text
+    assert "For fused, bm3delbp; default 2,4. For tree, dominant; default 1." in text
+    assert "For ibsi; default 3D." in text
+    assert "up to 1,024. Default 32." in run("maps", "--help").out

@@ -29,10 +29,8 @@ def here(tmp_path, monkeypatch):
 
 
 def test_maps(run, tmp_path):
-    volume, labels = (
-        smooth((8, 10, 12)),
-        (blob((8, 10, 12)) * (1 + (np.arange(12) > 8))).astype("u1"),
-    )
+    volume = smooth((8, 10, 12))
+    labels = (blob((8, 10, 12)) * (1 + (np.arange(12) > 8))).astype("u1")
     save("scan.nii.gz", volume)
     save("roi.nii.gz", labels)
     call = (

@@ -133,10 +133,8 @@ def test_sampling_depends_on_the_seed_alone(backend):
 
 
 def test_slabs_give_the_same_bits(backend):
-    tree, sample = (
-        gv.TreeLBP3D(radii=[2], backend=backend).fit(VOLUMES, LABELS),
-        [smooth((30, 20, 21))],
-    )
+    tree = gv.TreeLBP3D(radii=[2], backend=backend).fit(VOLUMES, LABELS)
+    sample = [smooth((30, 20, 21))]
     assert_array_equal(
         tree.transform(sample), tree.set_params(max_memory=100_000).transform(sample)
     )

@@ -78,16 +78,12 @@ def test_morphology_against_a_whole_mesh_and_all_pairs(seed, backend):
     found = named(volume, families="morphology", resegment=(30, None), backend=backend)
     vertices, faces, *_ = measure.marching_cubes(np.pad(volume.mask, 1), 0.5)
     vertices = vertices.astype(float) * volume.spacing
-    size, area = (
-        abs(np.linalg.det(vertices[faces]).sum()) / 6,
-        measure.mesh_surface_area(vertices, faces),
-    )
+    size = abs(np.linalg.det(vertices[faces]).sum()) / 6
+    area = measure.mesh_surface_area(vertices, faces)
     kept = volume.mask & (volume.array >= 30)
-    centres, places, values = (
-        np.argwhere(volume.mask) * volume.spacing,
-        np.argwhere(kept) * volume.spacing,
-        volume.array[kept],
-    )
+    centres = np.argwhere(volume.mask) * volume.spacing
+    places = np.argwhere(kept) * volume.spacing
+    values = volume.array[kept]
     weights, deviations = squareform(1 / pdist(places)), values - values.mean()
     spread = weights.sum() * values.var()
     expected = {
@@ -126,11 +122,9 @@ def test_local_intensity_looks_beyond_the_region_but_not_the_scan(seed, backend)
     volume = random_region(seed)
     volume.array[0, 0, :2] = np.nan
     known = ~np.isnan(volume.array)
-    places, values, inside = (
-        np.argwhere(known) * volume.spacing,
-        volume.array[known],
-        volume.mask[known],
-    )
+    places = np.argwhere(known) * volume.spacing
+    values = volume.array[known]
+    inside = volume.mask[known]
     near = cdist(places[inside], places) <= (3000 / 4 / np.pi) ** (1 / 3)
     means = near @ values / near.sum(axis=1)
     expected = means[values[inside] == values[inside].max()].max(), means.max()
@@ -171,10 +165,8 @@ def test_2d_averages_the_slices_and_2_5d_merges_them(backend):
         np.hstack(np.pad(own, [(0, 0), (0, 0), (0, 1)])) for own in (volume.array, volume.mask)
     ]
     assert_allclose(merging.transform([volume]), merging.transform([gv.Volume(*apart)]))
-    side_by_side, merged = (
-        named(gv.Volume(*apart), **settings),
-        named(volume, dimensions="2.5D", **settings),
-    )
+    side_by_side = named(gv.Volume(*apart), **settings)
+    merged = named(volume, dimensions="2.5D", **settings)
     for tag in "cm_contrast_3D_comb", "szm_lze_3D", "ngt_busyness_3D", "ngl_hde_3D":
         assert merged[tag.replace("3D", "2_5D")] == pytest.approx(side_by_side[tag])
 

@@ -38,10 +38,8 @@ def test_each_window_has_the_features_of_a_plain_oracle(keywords, radii, backend
 @pytest.mark.parametrize("spacing", [(4, 1, 1), (1, 4, 1), (1, 1, 4)])
 def test_flat_windows_lie_in_the_acquired_slices(spacing, backend):
     values, axis = smooth((4, 4, 4)), spacing.index(4)
-    names, scale = (
-        ["contrast", "entropy", "mcc", "rlm_sre", "ngl_lde"],
-        {"value_range": (0, 255), "levels": 6},
-    )
+    names = ["contrast", "entropy", "mcc", "rlm_sre", "ngl_lde"]
+    scale = {"value_range": (0, 255), "levels": 6}
     maps = gv.texture_maps(
         values, names, radius=1, dimensions="2D", spacing=spacing, backend=backend, **scale
     )
@@ -90,10 +88,8 @@ def test_slabs_and_batches_change_no_bit():
 
 def test_pyradiomics_voxel_file_gives_its_map(data, run, tmp_path):
     folder = data / "pyradiomics"
-    files, parameters = (
-        [folder / f"breast1_{n}.nrrd" for n in ("image", "label")],
-        folder / "params/exampleVoxel.yaml",
-    )
+    files = [folder / f"breast1_{n}.nrrd" for n in ("image", "label")]
+    parameters = folder / "params/exampleVoxel.yaml"
     assert (
         run("maps", files[0], "-m", files[1], "--settings", parameters, "-o", tmp_path).status == 0
     )

@@ -96,10 +96,8 @@ def test_fourier_filters_pass_their_band_and_riesz_turns_a_cosine_into_a_sine(ba
 def test_a_regions_values_are_those_of_the_filtered_scan(chosen, backend):
     scan, labels = smooth((12, 22, 24)), np.zeros((12, 22, 24), int)
     labels[:3, :4, -5:], labels[5:8, 9:13, 10:14] = 1, 2 * blob((3, 4, 4))
-    images, settings = (
-        gv.apply_filter(scan, chosen, spacing=(2, 1, 1), backend=backend),
-        {"families": ["stats", "glcm"], "levels": 4, "backend": backend},
-    )
+    images = gv.apply_filter(scan, chosen, spacing=(2, 1, 1), backend=backend)
+    settings = {"families": ["stats", "glcm"], "levels": 4, "backend": backend}
     table = optional.extract(
         gv.Volume(scan, labels, (2, 1, 1)), gv.IBSITexture(filters=chosen, **settings)
     )
@@ -196,10 +194,8 @@ def test_nan_stays_where_it_is_and_does_not_spread():
 def test_filters_survive_text_settings_files_models_and_cloning(tmp_path):
     assert filters_in(",".join(map(str, EVERY_KIND))) == tuple(EVERY_KIND)
     assert [eval(repr(own)) for own in EVERY_KIND] == EVERY_KIND
-    descriptor, volume = (
-        gv.GLCM3D(filters=EVERY_KIND, percentiles=(0, 100)),
-        gv.Volume(VOLUME, spacing=(1, 1, 1)),
-    )
+    descriptor = gv.GLCM3D(filters=EVERY_KIND, percentiles=(0, 100))
+    volume = gv.Volume(VOLUME, spacing=(1, 1, 1))
     gv.save_settings(descriptor, tmp_path / "a.yaml")
     gv.save(descriptor.fit([volume]), tmp_path / "a.gvx")
     for again in (

@@ -21,10 +21,8 @@ def filter_of(row):
 
     shared = {"boundary": row["boundary"], "dimensions": int(row["dimensions"])}
     rotation = {"rotation_invariant": True, "pooling": row["pooling"]} if row["pooling"] else {}
-    level, distance = (
-        int(row["level"] or 1),
-        int(row["energy_distance"]) if row["energy_distance"] else None,
-    )
+    level = int(row["level"] or 1)
+    distance = int(row["energy_distance"]) if row["energy_distance"] else None
     wave = number("lambda_mm"), number("gamma"), number("theta_deg", 0), number("theta_step_deg")
     return {
         "none": Original,

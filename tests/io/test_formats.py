@@ -263,10 +263,8 @@ def test_every_public_file_gives_what_standard_readers_find(data):
                 gv.read(path)
         if path.name in _REFUSED or not entry["shape"]:
             continue
-        shape, key = (
-            ast.literal_eval(entry["shape"]),
-            "channel" if "shapes_" in path.name else "time",
-        )
+        shape = ast.literal_eval(entry["shape"])
+        key = "channel" if "shapes_" in path.name else "time"
         count = shape[0 if path.suffix == ".mha" or "ome" in path.name else -1] if several else 1
         values = np.array(
             [gv.read(path, convert=False, **{key: n}).array for n in range(count)], float

@@ -115,10 +115,8 @@ def test_hdf5_by_ilastik_and_through_links(tmp_path):
         file["data"] = np.stack([ARRAY.T, ARRAY.T + 1])
         file["data"].attrs["axistags"] = json.dumps({"axes": [{"key": key} for key in "cxyz"]})
     with h5py.File(tmp_path / "b.nxs", "w") as file:
-        file["entry/data"], file["again"] = (
-            h5py.ExternalLink("a.h5", "data"),
-            h5py.SoftLink("/entry/data"),
-        )
+        file["entry/data"] = h5py.ExternalLink("a.h5", "data")
+        file["again"] = h5py.SoftLink("/entry/data")
     for name in "a.h5", "b.nxs":
         assert_array_equal(gv.read(tmp_path / name, channel=1).array, ARRAY + 1)
 

@@ -23,10 +23,8 @@ KINDS = ["svm", "knn", "rf"]
 @pytest.mark.parametrize("classes", [2, 4])
 @pytest.mark.parametrize("kind", KINDS)
 def test_it_answers_as_scikit_learn_does(kind, classes):
-    (X, y), new = (
-        clusters(classes=classes, spread=2),
-        clusters(classes=classes, spread=3, seed=1)[0],
-    )
+    X, y = clusters(classes=classes, spread=2)
+    new = clusters(classes=classes, spread=3, seed=1)[0]
     ours = gv.classifier(kind).fit(X, y)
     plain = {"knn": KNeighborsClassifier(5), "rf": RandomForestClassifier(90, random_state=0)}
     theirs = make_pipeline(

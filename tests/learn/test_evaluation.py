@@ -53,10 +53,8 @@ def test_shuffled_labels_score_at_chance_though_the_tree_learns_from_them():
 @pytest.mark.parametrize("subjects", [8, 40])
 def test_groups_stop_a_model_from_scoring_by_knowing_the_subject(subjects):
     rng, groups = np.random.default_rng(0), np.arange(subjects).repeat(8)
-    X, y = (
-        rng.normal(size=(subjects, 20))[groups] + rng.normal(0, 0.01, (len(groups), 20)),
-        groups % 2,
-    )
+    X = rng.normal(size=(subjects, 20))[groups] + rng.normal(0, 0.01, (len(groups), 20))
+    y = groups % 2
     assert gv.evaluate(gv.classifier("knn"), X, y).accuracy > 0.95
     grouped = gv.evaluate(gv.classifier("knn"), X, y, groups=groups)
     assert grouped.accuracy < 0.75

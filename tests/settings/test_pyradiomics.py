@@ -154,10 +154,8 @@ def test_a_region_of_one_bin_has_the_values_of_a_flat_one():
 
 
 def test_its_label_is_the_region_unless_another_is_chosen():
-    volume, descriptor = (
-        gv.Volume(ARRAY, 1 + MASK, VOLUME.spacing),
-        gv.PyRadiomics(parameters={"setting": {"label": 2}}),
-    )
+    volume = gv.Volume(ARRAY, 1 + MASK, VOLUME.spacing)
+    descriptor = gv.PyRadiomics(parameters={"setting": {"label": 2}})
     assert gv.extract(volume, descriptor)["voxel_count"].tolist() == [MASK.sum()]
     assert gv.extract(volume, descriptor, mask_label=1)["voxel_count"].tolist() == [(~MASK).sum()]
     with pytest.raises(ValueError, match="minimumROISize, 900"):

@@ -69,10 +69,8 @@ def cooccurrence(
     pitch = (levels + _SKEW) | 1
     capacity = programs.PAIR_CELLS // ((levels + 1) * pitch)
     rounds = pieces(len(steps), min(capacity or programs.MOST_TOGETHER, programs.MOST_TOGETHER))
-    program, own = (
-        programs.cooccurrence(capacity > 0),
-        _Quads.of(layout.shapes, np.array(steps)[:, :3], owned),
-    )
+    program = programs.cooccurrence(capacity > 0)
+    own = _Quads.of(layout.shapes, np.array(steps)[:, :3], owned)
     laid = cupy.empty(int(own.quads.sum()), np.uint64)
     table = VolumeTable.of(layout, pieces(own.quads, programs.QUADS_CHUNK), *own)
     program.launch_over("lay_out_quads", table, quantized, levels, laid)

@@ -38,10 +38,8 @@ def window_counts(
 ) -> Array:
     (volumes, _, height, width), count = quantized.shape, planes.stop - planes.start
     sums = cupy.zeros((len(measures) + 1, volumes, count, height, width), np.int64)
-    radius, directions = (
-        max(radii),
-        constant(windows.directions_within, tuple(min(r, 1) for r in radii)),
-    )
+    radius = max(radii)
+    directions = constant(windows.directions_within, tuple(min(r, 1) for r in radii))
     is_shared = levels <= programs.WINDOW_LEVELS
     bits = 8 if is_shared and radius <= programs.NARROW_RADIUS else 16
     words, spilled = programs.window_words(levels, bits), None

@@ -13,7 +13,15 @@ from gpuvoltex.backends.numpy import (
     patterns,
 )
 from gpuvoltex.backends.numpy.gradient import gradient as gradient_of_one_shape
-from gpuvoltex.backends.packed import Layout, Packed, Volumes, by_shape, flat, starts_of
+from gpuvoltex.backends.packed import (
+    Layout,
+    Packed,
+    Volumes,
+    by_shape,
+    each_volume,
+    flat,
+    starts_of,
+)
 from gpuvoltex.backends.protocol import PerVolume
 from gpuvoltex.core.arrays import to_host
 from gpuvoltex.core.bm3d_profiles import Profile
@@ -48,19 +56,13 @@ def stack(volumes: Sequence[Any], dtype: Any) -> Volumes:
     return layout.holding(voxels)
 
 
-def _each(volumes: Volumes) -> Sequence[NDArray[Any]]:
-    if not isinstance(volumes, Packed):
-        return volumes
-    return [volume for _, run in by_shape(volumes) for volume in run]
-
-
 def cut(volumes: Volumes, numbers: NDArray[np.intp], boxes: Boxes) -> Volumes:
-    each, own = _each(volumes), zip(numbers.tolist(), as_slices(boxes), strict=True)
+    each, own = list(each_volume(volumes)), zip(numbers.tolist(), as_slices(boxes), strict=True)
     return stack([each[number][box] for number, box in own], volumes.dtype)
 
 
 def planes(volumes: Packed, spans: NDArray[np.int64], axis: int) -> Volumes:
-    order, own = axis_first(axis), zip(_each(volumes), spans.tolist(), strict=True)
+    order, own = axis_first(axis), zip(each_volume(volumes), spans.tolist(), strict=True)
     return stack([volume.transpose(order)[slice(*span)] for volume, span in own], volumes.dtype)
 
 

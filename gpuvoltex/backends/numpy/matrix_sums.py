@@ -193,10 +193,8 @@ def sum_listed(
     """
     if not count:
         return 0
-    pairs, pitch = (
-        _find_marginals(vectors, places, count, levels, folded, marginals),
-        marginals.shape[1] // 2,
-    )
+    pairs = _find_marginals(vectors, places, count, levels, folded, marginals)
+    pitch = marginals.shape[1] // 2
     rows, columns, sums = pointer(marginals[0]), pointer(marginals[1]), pointer(marginals[2])
     differences, roots = advance(pointer(marginals[3]), pitch), pointer(marginals[4])
     row_scales, column_scales = advance(roots, pitch), pointer(marginals[5])

@@ -25,10 +25,8 @@ Floats = NDArray[np.float64]
 def central_sums(
     values: NDArray[Any], weights: Floats | None, edges: NDArray[np.int64], queries: Floats
 ) -> Floats:
-    sums, counts = (
-        np.empty((*queries.shape[:2], CENTRAL_SUMS)),
-        np.empty(0) if weights is None else weights,
-    )
+    sums = np.empty((*queries.shape[:2], CENTRAL_SUMS))
+    counts = np.empty(0) if weights is None else weights
     given = map(frozen, (values, counts, edges, queries))
     _central_sums(*given, np.empty(LANES, values.dtype), np.empty(LANES), sums)
     return sums
@@ -66,10 +64,8 @@ def _central_sums(
                 deviation = where(is_taken, value - centre, 0.0)
                 weighted, square = weight * deviation, deviation * deviation
                 count, first = count + where(is_taken, weight, 0.0), first + weighted
-                absolute, second = (
-                    absolute + maximum(weighted, 0.0 - weighted),
-                    second + weight * square,
-                )
+                absolute = absolute + maximum(weighted, 0.0 - weighted)
+                second = second + weight * square
                 third, fourth = third + weighted * square, fourth + weight * square * square
             found = (
                 total(count),

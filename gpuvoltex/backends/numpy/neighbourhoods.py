@@ -38,10 +38,8 @@ def neighbourhood_sums(
     volumes, pitch = len(quantized.shapes), padded(levels)
     sums = np.empty((volumes, EMPHASIS_SUMS)), np.empty((volumes, TONE_SUMS))
     given = quantized.voxels, quantized.vectors, quantized.edges, quantized.strides(directions)
-    lists, matrices = (
-        np.empty((3, CHUNK + 2 * WIDE), np.int16),
-        scratch((2, NEIGHBOUR_COUNTS, pitch), np.int64),
-    )
+    lists = np.empty((3, CHUNK + 2 * WIDE), np.int16)
+    matrices = scratch((2, NEIGHBOUR_COUNTS, pitch), np.int64)
     sizes, room = np.arange(1, NEIGHBOUR_COUNTS + 1), np.empty(3 * (pitch + LANES))
     _neighbourhood_sums(*given, sizes, lists, matrices, room, *sums)
     return sums
@@ -109,11 +107,9 @@ def _sum_tones(matrices: Integers, room: Floats, out: Pointer) -> None:
             gaps[k * pitch + i] = 0
     voxels = levels = difference = weighted_difference = 0.0
     for i in range(pitch):
-        voxels, levels, difference = (
-            voxels + counts[i],
-            levels + (counts[i] > 0),
-            difference + weighted[i],
-        )
+        voxels = voxels + counts[i]
+        levels = levels + (counts[i] > 0)
+        difference = difference + weighted[i]
         weighted[i] *= counts[i]
         weighted_difference += weighted[i]
     contrast = unevenness = complexity = strength = splat(0.0)

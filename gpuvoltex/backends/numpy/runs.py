@@ -88,10 +88,8 @@ def _count_carrying(
         goes_on = (level == load_wide(voxels, at - stride)) & (level != OUTSIDE)
         before = where(goes_on, load_wide(passed, at - stride) + 1, 0)
         store(passed, at, before)
-        most, cell = (
-            maximum(most, before),
-            convert(before, np.int32) * pitch + convert(level, np.int32),
-        )
+        most = maximum(most, before)
+        cell = convert(before, np.int32) * pitch + convert(level, np.int32)
         ends = goes_on & (level != load_wide(voxels, at + stride))
         listed = append(cells, listed, cell, lane_bits(ends))
         if listed >= CHUNK or number == len(vectors) - 1:

@@ -198,10 +198,8 @@ def _zone_sums(
             some = covering[first : first + _VECTORS_AT_A_TIME]
             starts, joins = _list_voxels(voxels, some, origin, strides[volume], room.lists)
             for index in range(starts):
-                zone_at[starting[index]], levels[count + index] = (
-                    count + index,
-                    voxels[starting[index]],
-                )
+                zone_at[starting[index]] = count + index
+                levels[count + index] = voxels[starting[index]]
             for zone in range(count, count + starts):
                 parents[zone], sizes[zone] = zone, 1
             count += starts

@@ -152,10 +152,8 @@ class DiscretisedSlices(DiscretisedRegion):
         return self.averaged(measures[..., None])
 
     def averaged(self, measures: Floats) -> Floats:
-        known, firsts = (
-            (measures == measures) & (self.voxels > 0)[:, None],
-            offsets_of(self._depths)[:-1],
-        )
+        known = (measures == measures) & (self.voxels > 0)[:, None]
+        firsts = offsets_of(self._depths)[:-1]
         sums, counts = (
             np.add.reduceat(own, firsts, axis=1)
             for own in (total(np.where(known, measures, 0)), known.sum(axis=-1))

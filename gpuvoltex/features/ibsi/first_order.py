@@ -22,11 +22,9 @@ def statistics(values: Distributions) -> dict[str, Floats]:
     central, robust = values.sums((mean, *EVERY_VALUE), (middle_mean, p10, p90))
     # What rounding left of the mean's error.
     shift, second, third, fourth = (own / voxels for own in (central.first, *central[3:]))
-    variance, fourth, third = (
-        second - shift**2,
-        fourth - 4 * shift * third,
-        third - 3 * shift * second,
-    )
+    variance = second - shift**2
+    fourth = fourth - 4 * shift * third
+    third = third - 3 * shift * second
     return {
         "mean": mean,
         "var": variance,

@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gpuvoltex.backends.packed import each_volume
 from gpuvoltex.backends.protocol import Backend
 from gpuvoltex.core.arrays import Array, to_host
 from gpuvoltex.core.boxes import Box, as_slices, grown_box
@@ -22,12 +21,9 @@ RADIUS = 10 * (3 / (4 * math.pi)) ** (1 / 3)
 
 def local_intensity_features(region: DiscretisedRegion) -> Columns:
     batch, xp, rows = region.batch, region.backend.xp, []
-    values, masks = batch.values_in(slice(None)), batch.mask_in(slice(None))
-    own = zip(each_volume(values), each_volume(values if masks is None else masks), strict=True)
     for (volume, mask), spacing, greatest in zip(
-        own, batch.spacings or (), batch.greatest, strict=True
+        batch.each_region(), batch.spacings or (), batch.greatest, strict=True
     ):
-        mask = xp.ones(volume.shape, bool) if masks is None else mask
         (box,) = as_slices(batch.backend.mask_extents(mask[None])[..., :2])
         spheres, inside = _Spheres(batch.backend, volume, spacing or (1, 1, 1)), mask[box]
         means, corner = spheres.rough_means(box, greatest), [span.start for span in box]

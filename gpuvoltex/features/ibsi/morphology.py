@@ -35,11 +35,8 @@ def morphological_masks(batch: Batch) -> Iterator[tuple[NDArray[np.bool_], Seque
 
 def morphology_features(region: DiscretisedRegion) -> Columns:
     batch, rows = region.batch, []
-    values, masks = batch.values_in(slice(None)), batch.mask_in(slice(None))
-    own = zip(each_volume(values), each_volume(values if masks is None else masks), strict=True)
     meshes = (Mesh(*given, lewiner_triangles()) for given in morphological_masks(batch))
-    for mesh, (volume, mask) in zip(meshes, own, strict=True):
-        mask = batch.backend.xp.ones(volume.shape, bool) if masks is None else mask
+    for mesh, (volume, mask) in zip(meshes, batch.each_region(), strict=True):
         found = (
             of_size(mesh)
             | of_axes(mesh, ddof=1)
@@ -113,11 +110,9 @@ def _of_values(batch: Batch, mesh: Mesh, values: Array, mask: Array) -> dict[str
     ]
     total, known = profiles[0].sum(), inside[mask]
     weighted_centre = corner + [(own * np.arange(len(own))).sum() / total for own in profiles]
-    mean, deviation, is_varied = (
-        total / len(known),
-        float(known.std()),
-        bool(known.min() < known.max()),
-    )
+    mean = total / len(known)
+    deviation = float(known.std())
+    is_varied = bool(known.min() < known.max())
     moran, geary = (
         moran_and_geary(backend, (inside - mean) * mask / deviation, mask, mesh.spacing)
         if is_varied

@@ -131,10 +131,8 @@ class ImageFeatures(Family):
     def _merged_runs(
         self, region: DiscretisedRegion, number: int, used: NDArray[np.bool_]
     ) -> Floats:
-        lengths, one = (
-            self._lengths(region.batch, region.directions) * used,
-            self._ibsi.region_of(region.batch.only(slice(number, number + 1))),
-        )
+        lengths = self._lengths(region.batch, region.directions) * used
+        one = self._ibsi.region_of(region.batch.only(slice(number, number + 1)))
         unit = (lengths.max() or 1) / _WEIGHT_OF_ONE
         weights = tuple(np.rint(lengths / unit).astype(int).tolist())
         sums = EmphasisSums(*glrlm.sums_of(one, weights)[0, -1])

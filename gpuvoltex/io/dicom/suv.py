@@ -170,10 +170,8 @@ def _starts(frames: Sequence[Frame], rate: float) -> list[float]:
 
 def _injected(tracer: Any, scanned: float, half_life: float) -> float:
     """Anonymisers often shift or drop one of the dates, so the time of day may have to serve."""
-    dated, longest = (
-        str(tracer.get("RadiopharmaceuticalStartDateTime") or ""),
-        _MOST_HALF_LIVES * half_life,
-    )
+    dated = str(tracer.get("RadiopharmaceuticalStartDateTime") or "")
+    longest = _MOST_HALF_LIVES * half_life
     has_time = len(dated) >= len("yyyymmddhhmm")
     if has_time and -_EARLY_START <= scanned - _seconds(dated) <= longest:
         return _seconds(dated)

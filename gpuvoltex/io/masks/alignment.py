@@ -92,10 +92,8 @@ def placed(
         share = _share_outside(found.labels, to_image, shape, wanted)
     else:
         to_image = np.linalg.solve(image.forms[0], forms[0])
-        found, share = (
-            _nearest(labels, to_image, shape),
-            _share_outside(labels, to_image, shape, wanted),
-        )
+        found = _nearest(labels, to_image, shape)
+        share = _share_outside(labels, to_image, shape, wanted)
     if share:
         raise ValueError(
             f"{outside(share)}. {both}. To describe the rest, crop the mask to the image"

@@ -51,11 +51,9 @@ def structures_in(file: Path, image: Volume, resample: bool, choose: Choose) -> 
 
 def _grid_of(frames: Sequence[Frame], image: Volume, is_own: bool | None) -> tuple[Any, Any]:
     """An affine, and each frame's corner by it. The frames need not tell the slices' spacing."""
-    pixel, cosines, positions = (
-        pixel_size_of(frames),
-        cosines_of(frames),
-        [*map(position_of, frames)],
-    )
+    pixel = pixel_size_of(frames)
+    cosines = cosines_of(frames)
+    positions = [*map(position_of, frames)]
     if pixel is None or cosines is None or not all(positions):
         raise ValueError("its frames do not say where they lie")
     normal, places = np.cross(cosines[:3], cosines[3:]), np.array(positions, float)
