@@ -34,9 +34,9 @@ def missing(peer: str) -> list[str]:
     return [module for module in MODULES[peer] if importlib.util.find_spec(module) is None]
 
 
-def from_one(volume: Array, mask: Array | None, levels: int) -> Array:
+def from_one(volume: Array, mask: Array | None, levels: int, **scale: Any) -> Array:
     """Levels from 1, and 0 outside the mask."""
-    quantized = gv.quantize(volume, levels, mask=mask, backend="numpy") + 1
+    quantized = gv.quantize(volume, levels, mask=mask, backend="numpy", **scale) + 1
     return quantized.astype(np.uint8 if levels < 256 else np.uint16)
 
 

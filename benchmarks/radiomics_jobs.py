@@ -49,7 +49,8 @@ def _equal_counts(first: Array, second: Array) -> None:
 
 def five_families(volumes: Array, mask: Array | None, levels: int) -> Contest:
     """The peer is handed the levels, and gives only the merged values of directional families."""
-    from_one, inside = peers.from_one(volumes, mask, levels), inside_of(volumes, mask)
+    from_one = peers.from_one(volumes, mask, levels, percentiles=(0, 100))  # IBSI clips no strays.
+    inside = inside_of(volumes, mask)
 
     def rival() -> list[dict[str, float]]:
         from pictologics.features.texture import calculate_all_texture_features

@@ -32,7 +32,7 @@ class _View(NamedTuple):
 
     def of(self, volume: Array) -> NDArray[np.float64]:
         """The planes side by side, with NaN between them."""
-        parts = [to_host(volume[plane]).astype(float) for plane in self.planes]
+        parts = [_picked(volume, plane) for plane in self.planes]
         height = max(map(len, parts))
         rows = [((height - len(part)) // 2, (height - len(part) + 1) // 2) for part in parts]
         padded = (
@@ -40,6 +40,16 @@ class _View(NamedTuple):
             for p, r in zip(parts, rows, strict=True)
         )
         return np.hstack(list(padded))[:, :-_GAP]
+
+
+def _picked(volume: Array, plane: Index) -> NDArray[np.float64]:
+    """A plane across the slices touches all of a file, so one on disk is read a slab at a time."""
+    z, y, x = np.broadcast_arrays(*plane)
+    found = np.empty(z.shape)
+    for span in sweep(volume):
+        here = (span.start <= z) & (z < span.stop)
+        found[here] = to_host(volume[z[here], y[here], x[here]])
+    return found
 
 
 def preview(

@@ -1,6 +1,7 @@
 """What is written is checked with the formats' own libraries."""
 
 from itertools import permutations
+from unittest import mock
 
 import nibabel
 import numpy as np
@@ -68,6 +69,20 @@ def test_a_refusal_leaves_no_file(name, array, message, tmp_path):
     with pytest.raises(ValueError, match=message):
         gv.write(tmp_path / name, array, gv.Volume(STORED))
     assert not list(tmp_path.iterdir())
+
+
+def test_the_preview_reads_a_map_on_disk_a_slab_at_a_time(tmp_path, monkeypatch):
+    values = np.random.default_rng(0).random((12, 10, 10), np.float32)
+    np.save(tmp_path / "map.npy", values)
+    swept = mock.Mock(wraps=paging.sweep)
+    monkeypatch.setattr("gpuvoltex.io.preview.sweep", swept)
+    monkeypatch.setattr(paging, "PIECE_VOXELS", 300)
+    on_disk, in_memory = (
+        gv.preview(gv.Volume(values), own).axes[1].images[1].get_array()
+        for own in (np.load(tmp_path / "map.npy", "r"), values)
+    )
+    assert_array_equal(on_disk, in_memory)
+    assert sum(paging.is_paged(*call.args) for call in swept.call_args_list) == 3
 
 
 def test_the_preview_shows_three_planes_through_the_region():

@@ -17,15 +17,18 @@ _NO_TAPE, _RECORDING, _REPLAYING = range(3)
 def without_kernels(job):
     """Run the job once, and give a function that repeats it on the recorded downloads.
 
-    The job must be warm. Its batches run in turn on one thread, so that the downloads keep their
-    order, and the simulator's own checks are off.
+    Its batches run in turn on one thread, so that the downloads keep their order. The simulator's
+    own checks are off, and so is the self-test, whose downloads a replay would not repeat.
     """
 
     def replay():
         library.rewind_tape(_REPLAYING)
         return job()
 
-    with mock.patch("gpuvoltex.backends.cuda.backend._STREAMS", 1):
+    with (
+        mock.patch("gpuvoltex.backends.cuda.backend._STREAMS", 1),
+        mock.patch("gpuvoltex.backends.cuda.self_test.require", lambda case: None),
+    ):
         library.rewind_tape(_RECORDING)
         try:
             job()
