@@ -1,4 +1,7 @@
-"""Generated scans for the examples, written below the current folder. None shows real anatomy."""
+"""Generated scans for the examples, written below the current folder. None shows real anatomy.
+
+python examples/stand_ins.py    # writes the hospital export that the tutorial uses
+"""
 
 from pathlib import Path
 from typing import Any
@@ -51,6 +54,8 @@ def hospital_export() -> tuple[str, str]:
     for patient in (f"P{number:02}" for number in range(30)):
         grain, radius = _rng.uniform(0.8, 2), _rng.uniform(10, 14)
         nodule = 30 + 70 * _field((16, 40, 40), (grain / 2, grain, grain))
+        is_necrotic = z**2 + (y + 3) ** 2 + (x - 3) ** 2 < (radius / 2) ** 2
+        nodule[is_necrotic] = nodule[is_necrotic] / 8 - 40
         scan = np.where(z**2 + y**2 + x**2 < (radius + 2) ** 2, nodule, -850)
         _save_as_dicom(patient, (scan + 10 * _field(scan.shape, 0)).astype(np.int16), radius)
         outcome = "progressed" if grain + _rng.normal(0, 0.2) > 1.4 else "stable"
@@ -124,3 +129,7 @@ def rocks() -> list[str]:
     pores = {"sandstone": _field((64, 128, 128), 2.5), "limestone": _field((64, 128, 128), 4)}
     saved = (_saved(f"{name}.tif", np.uint8(255) * (field < 0.8)) for name, field in pores.items())
     return [str(_FOLDER / name) for name in saved]
+
+
+if __name__ == "__main__":
+    print("Wrote {} and {}.".format(*hospital_export()))

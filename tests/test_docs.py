@@ -5,6 +5,7 @@ Lines that install, benchmark or start Dask's own programs are left to CI and to
 
 import os
 import re
+import runpy
 import shlex
 import shutil
 import subprocess
@@ -16,13 +17,14 @@ import numpy as np
 import pytest
 
 import gpuvoltex as gv
-from gpuvoltex.cli.app import EXAMPLES, main
+from gpuvoltex.backends.cuda import probe
+from gpuvoltex.cli.app import EXAMPLES
 from tests.io import writers
 from tests.volumes import three_textures
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-_NOT_OURS = ("pip install", "pytest", "python -m benchmarks", "dask ")
+_NOT_OURS = ("pip install", "pytest", "python -m benchmarks", "dask ", ".ci/", "sphinx")
 
 
 @pytest.fixture(scope="session")
@@ -50,6 +52,9 @@ def files(tmp_path_factory):
         rows.append(f"scans/{number}.nii.gz,{label}")
     (folder / "cohort.csv").write_text("\n".join(rows))
     (folder / "Params.yaml").write_text("setting:\n  binWidth: 25\nfeatureClass:\n  glcm:\n")
+    (folder / "Voxel.yaml").write_text(
+        "voxelSetting:\n  kernelRadius: 1\nfeatureClass:\n  ngtdm:\n"
+    )
     return folder
 
 
@@ -68,28 +73,54 @@ def local_cluster(monkeypatch):
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_the_pages_snippets(page, files, tmp_path, monkeypatch, request):
+def test_the_pages_snippets(page, files, tmp_path, monkeypatch, request, run):
     monkeypatch.chdir(shutil.copytree(files, tmp_path / "files"))
-    text, names = page.read_text(encoding="utf-8"), {}
+    text, names, printed = page.read_text(encoding="utf-8"), {}, ""
     if "tcp://" in text:
         text = re.sub(
             r"tcp://\S+", request.getfixturevalue("local_cluster").scheduler_address, text
         )
     for language, code in re.findall(r"^```(\w+)\n(.*?)^```", text, re.S | re.M):
-        assert language in ("python", "sh", "csv", "yaml")
+        assert language in ("python", "sh", "text", "csv", "yaml")
         if language == "yaml":
             Path("shown.yaml").write_text(code)
             assert gv.extract("scan.nii.gz", gv.load_settings("shown.yaml")).voxel_count.all()
+        if language == "text":
+            assert _without_numbers(code) in _without_numbers(printed)
         if "tests.simulated_gpu" in code and not request.getfixturevalue("can_simulate"):
+            continue
+        if "import cupy" in code and probe.obstacle():
             continue
         if language == "python":
             exec(code, names)
         for command in re.split(r"\n| && ", code.strip()) if language == "sh" else ():
-            if not command.startswith(_NOT_OURS):
-                program, *arguments = shlex.split(command, comments=True)
-                with pytest.raises(SystemExit) as stop:
-                    main(arguments)
-                assert (program, stop.value.code) == ("gpuvoltex", 0), command
+            printed = "" if command.startswith(_NOT_OURS) else _output_of(command, run)
+
+
+def _output_of(command, run):
+    program, *arguments = shlex.split(command, comments=True)
+    if program == "python":
+        runpy.run_path(ROOT / arguments[0], run_name="__main__")
+        return ""
+    done = run(*arguments)
+    assert (program, done.status) == ("gpuvoltex", 0), f"{command}: {done.err}"
+    return done.out + done.err
+
+
+def _without_numbers(text):
+    """Their last digits depend on the processor, and on the versions of the libraries."""
+    return re.sub(r"\d+", "0", text)
+
+
+def test_the_reference_lists_every_public_name():
+    listed = set((ROOT / "docs/reference.rst").read_text("utf-8").split())
+    modules = {"": gv, "filters.": gv.filters, "datasets.": gv.datasets}
+    public = (p + n for p, own in modules.items() for n in own.__all__ if callable(getattr(own, n)))
+    assert set(public) <= listed
+
+
+def test_the_citation_has_todays_version():
+    assert f"version: {gv.__version__}\n" in (ROOT / "CITATION.cff").read_text("utf-8")
 
 
 def test_each_commands_help_has_an_example_that_runs(files, tmp_path, monkeypatch, run):

@@ -12,7 +12,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 _WIDTH = 88
 _OF_ESTIMATORS = {
-    "X_volumes": "X : array of shape (n, z, y, x), or a sequence of arrays, paths and `Volume`s\n"
+    "X_volumes": "X : array of shape (n, z, y, x), or a sequence of arrays, paths and volumes\n"
     "    The volumes may have any shapes, and lie on the host or on a CUDA device.",
     "X_features": "X : array or table of shape (n, features)\n"
     "    A table's columns are found by their names. No value may be NaN.",
