@@ -90,9 +90,9 @@ def chart(results: Sequence[Result], title: str, path: Path) -> None:
     labels, leads, targets = zip(*targeted, strict=True)
     figure = Figure(figsize=(8.5, 1.2 + 0.42 * len(labels)), layout="constrained")
     axes = figure.subplots()
-    axes.bar_label(
-        axes.barh(labels, leads, color="#2a78b5", log=True), list(map(times, leads)), padding=8
-    )
+    axes.barh(labels, leads, color="#2a78b5", log=True)
+    for row, (_, lead, target) in enumerate(targeted):
+        axes.text(1.1 * max(lead, target or 0), row, times(lead), va="center")
     axes.scatter(targets, labels, marker="|", s=260, color="black", label="target", zorder=3)
     axes.set(xlabel="times faster than the peer", xlim=(1, 3 * max(leads)), title=title)
     axes.tick_params(axis="y", labelsize=8)

@@ -10,7 +10,7 @@ import numpy as np
 from gpuvoltex.backends.packed import Volumes, each_volume, layout_of
 from gpuvoltex.backends.protocol import Backend
 from gpuvoltex.core.arrays import Array
-from gpuvoltex.core.boxes import as_slices, whole_boxes
+from gpuvoltex.core.boxes import Box, as_slices, whole_boxes
 from gpuvoltex.core.checks import real_number, whole_number
 from gpuvoltex.core.constants import PERIODIC
 from gpuvoltex.core.slabs import split
@@ -20,6 +20,8 @@ from gpuvoltex.filters.source import Frame, Source
 
 _PADDING = 32
 """Voxels that keep a boundary other than the periodic one from wrapping around."""
+_SHARE_OF_A_BATCH = 16
+"""So much of a spectrum at a time stays in a CPU's cache."""
 
 
 @dataclass(frozen=True, repr=False)
@@ -116,8 +118,8 @@ def _magnitudes(
     _, height, width = slices.shape
     spectra = [fft.fftn(xp.asarray(kernel.transpose(order)), sides, (1, 2)) for kernel in kernels]
     sums = xp.zeros((len(slices), height - rows, width - columns), np.float32)
-    # A few slices at a time stay in a CPU's cache.
-    for some in split(slice(0, len(slices)), backend.batch_voxels // 16 // math.prod(sides)):
+    at_a_time = backend.batch_voxels // _SHARE_OF_A_BATCH // math.prod(sides)
+    for some in split(slice(0, len(slices)), at_a_time):
         spectrum = fft.fftn(slices[some], sides, (1, 2))
         for own in spectra:
             kept_rows = fft.ifft(spectrum * own, None, 1)[:, rows:height]
@@ -134,8 +136,13 @@ class _OfTheSpectrum(Filter):
     def _gain(
         self, xp: Any, places: Sequence[Array], sides: Sequence[int], sizes: Sequence[float]
     ) -> Array:
-        """What these places of a spectrum are multiplied by. Each sequence begins with x."""
+        """The real factor for these places of a spectrum. Each sequence begins with x."""
         raise NotImplementedError
+
+    @property
+    def _derivatives(self) -> int:
+        """Each multiplies the whole spectrum by -i too."""
+        return 0
 
     def _reach_along(self, spacing: float) -> int:
         return 0 if self._boundary == PERIODIC else _PADDING
@@ -150,28 +157,40 @@ class _OfTheSpectrum(Filter):
         return replace(whole, boxes=boxes).padded(reach.tolist(), self._boundary)
 
     def _responses(self, source: Source) -> Iterator[Volumes]:
-        backend, frame, axes = source.backend, source.frame, source.frame.axes(self.dimensions)
+        frame = source.frame
         source = source.around(self._margin(frame), self._boundary)
         padded = self._padded(source.widened(self._margin(frame), self._boundary))
-        boxes, responses = source.boxes + np.reshape(self._reach(frame), (3, 1)), []
-        for volume, box in zip(each_volume(padded), as_slices(boxes), strict=True):
-            spectrum = backend.fft.rfftn(volume, None, axes[::-1])
-            sides = [volume.shape[a] for a in axes]
-            places = [
-                backend.xp.arange(n).reshape(-1, *[1] * (2 - a))
-                for a, n in enumerate(spectrum.shape)
-            ]
-            sizes = [frame.spacing[axis] for axis in axes]
+        boxes = as_slices(source.boxes + np.reshape(self._reach(frame), (3, 1)))
+        responses = [
+            self._response(source.backend, frame, volume, box)
+            for volume, box in zip(each_volume(padded), boxes, strict=True)
+        ]
+        yield responses[0][None] if len(boxes) == 1 else source.backend.stack(responses, np.float32)
+
+    def _response(self, backend: Backend, frame: Frame, volume: Array, box: Box) -> Array:
+        xp, axes = backend.xp, frame.axes(self.dimensions)
+        sides, sizes = [volume.shape[a] for a in axes], [frame.spacing[a] for a in axes]
+        spectrum = backend.fft.rfftn(volume, None, axes[::-1])
+        places = [xp.arange(spectrum.shape[a]).reshape(-1, *[1] * (2 - a)) for a in axes]
+        plane = math.prod(map(len, places[:-1]))
+        for some in split(slice(0, sides[-1]), backend.batch_voxels // _SHARE_OF_A_BATCH // plane):
+            own = list(zip([*places[:-1], places[-1][some]], sides, strict=True))
             # Keeping the real part of the result is the same as making the gains Hermitian.
             ahead, behind = (
-                self._gain(
-                    backend.xp, [sign * places[a] % volume.shape[a] for a in axes], sides, sizes
-                )
+                self._gain(xp, [sign * place % side for place, side in own], sides, sizes)
                 for sign in (1, -1)
             )
-            spectrum *= (ahead + behind.conj()) / 2
-            responses.append(backend.fft.irfftn(spectrum, sides[::-1], axes[::-1])[box])
-        yield backend.stack(responses, np.float32)
+            gains = ahead - behind if self._derivatives % 2 else ahead + behind
+            spectrum[_along(axes[-1], some)] *= gains * np.complex64((-1j) ** self._derivatives / 2)
+        # Each axis is cut to the box once it is back, which leaves little for the later ones.
+        for axis in axes[:0:-1]:
+            spectrum = backend.fft.ifft(spectrum, None, axis)[_along(axis, box[axis])]
+        rest = tuple(slice(None) if axis in axes[1:] else span for axis, span in enumerate(box))
+        return xp.ascontiguousarray(backend.fft.irfft(spectrum, sides[0], axes[0])[rest])
+
+
+def _along(axis: int, span: slice) -> Box:
+    return (*[slice(None)] * axis, span)
 
 
 @dataclass(frozen=True, repr=False)
@@ -242,6 +261,10 @@ class Riesz(_OfTheSpectrum):
     def _needs_spacing(self) -> bool:  # type: ignore[override]
         return self._band._needs_spacing
 
+    @property
+    def _derivatives(self) -> int:
+        return sum(self.order)
+
     def _check(self) -> None:
         if np.shape(self.order) not in ((2,), (3,)) or not any(self.order):
             raise ValueError(
@@ -269,16 +292,9 @@ class Riesz(_OfTheSpectrum):
             for n, side, size in own
         ]
         length = xp.sqrt(xp.maximum(sum(wave**2 for wave in waves), np.float32(1e-30)))
-        total = sum(self.order)
-        factor = (-1j) ** total * math.sqrt(
-            math.factorial(total) / math.prod(map(math.factorial, self.order))
-        )
-        gain: Any = math.prod(
-            (wave / length) ** n for wave, n in zip(waves, self.order, strict=True) if n
-        )
-        band = self._band
-        return (
-            gain
-            * np.complex64(factor)
-            * (band._gain(xp, places, sides, sizes) if isinstance(band, Simoncelli) else 1)
-        )
+        orderings = math.factorial(self._derivatives) / math.prod(map(math.factorial, self.order))
+        band, gain = self._band, np.float32(math.sqrt(orderings))
+        if isinstance(band, Simoncelli):
+            gain = gain * band._gain(xp, places, sides, sizes)
+        powers = ((wave / length) ** n for wave, n in zip(waves, self.order, strict=True) if n)
+        return math.prod(powers, start=gain)

@@ -61,7 +61,7 @@ def _on_the_host(transform):
 
 
 def install():
-    for name in "fft", "rfft", "ifft", "fftn", "rfftn", "irfftn":
+    for name in "fft", "rfft", "ifft", "irfft", "fftn", "rfftn", "irfftn":
         setattr(cupy.fft, name, _on_the_host(getattr(scipy.fft, name)))
     cupy.RawKernel = StrictKernel
     cupy.cuda.set_allocator(_poisoned)

@@ -28,12 +28,13 @@ def moran_and_geary(
     halves = [next_fast_len(side, True) for side in mask.shape]  # Twice that, and nothing wraps.
     weights = _spectrum_of_weights(backend, halves, spacing, dtype)
     weights[1:-1] *= 2  # For the half of the spectrum that a real transform leaves out.
-    scores = scores.astype(dtype)
-    fields = xp.stack([mask.astype(dtype), scores, scores**2])
-    along_x, sums = fft.rfft(fields, 2 * halves[2]).transpose(3, 0, 1, 2), []
-    plane = 4 * halves[0] * halves[1]
-    for some in split(slice(0, len(along_x)), backend.batch_voxels // _SHARE_OF_A_BATCH // plane):
-        spectra = fft.fft(fft.fft(along_x[some], 2 * halves[1], 3), 2 * halves[0], 2)
+    fields = xp.zeros((2 * halves[0], 3, *mask.shape[1:]), dtype)
+    for number, field in enumerate([mask, scores, scores.astype(dtype) ** 2]):
+        fields[: len(mask), number] = field
+    along_z, sums = fft.rfft(fields, None, 0), []
+    plane = 4 * halves[1] * halves[2]
+    for some in split(slice(0, len(along_z)), backend.batch_voxels // _SHARE_OF_A_BATCH // plane):
+        spectra = fft.fft(fft.fft(along_z[some], 2 * halves[2], 3), 2 * halves[1], 2)
         parts = xp.ascontiguousarray(spectra).view(dtype)  # Real and imaginary, side by side.
         parts[:, 2] *= parts[:, 0]
         parts[:, :2] *= parts[:, :2]
@@ -47,13 +48,13 @@ def moran_and_geary(
 def _spectrum_of_weights(
     backend: Backend, halves: Sequence[int], spacing: Sequence[float], dtype: Any
 ) -> Array:
-    """It is real and even, so one octant tells all. Its axes are x, z and y."""
+    """It is real and even, so one octant tells all."""
     xp = backend.xp
     z, y, x = (
         xp.asarray((np.arange(half + 1) * size / min(spacing)) ** 2, dtype)
         for half, size in zip(halves, spacing, strict=True)
     )
-    squares = x[:, None, None] + z[:, None] + y
+    squares = z[:, None, None] + y[:, None] + x
     squares[0, 0, 0] = np.inf
     octant = 1 / xp.sqrt(squares)
     for axis in range(3):
