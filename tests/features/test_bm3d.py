@@ -1,3 +1,8 @@
+import json
+import os
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -121,3 +126,18 @@ def test_the_reference_denoiser_is_the_package():
     image = oracles.unit(_noisy(smooth((20, 24))), ...)
     assert_allclose(gv.bm3d(image, 0.1, denoiser="reference"), package.bm3d(image, 0.1), atol=1e-3)
     assert np.isfinite(gv.bm3d(image[:8, :3], 0.1, denoiser="reference")).all()
+
+
+def test_vectors_of_one_group_and_of_two_give_the_same_bits(tmp_path):
+    """This runs the width that this processor does not use, which LLVM fits to its registers."""
+    program = (
+        "from gpuvoltex.backends.numpy import twins;"
+        "twins.TWINS = 3 - twins.TWINS; twins.TWIN_LANES = 8 * twins.TWINS;"
+        "import gpuvoltex as gv; from tests.volumes import smooth;"
+        "from gpuvoltex.backends.numpy import bm3d_shrinkage;"
+        "assert bm3d_shrinkage.TWINS == twins.TWINS;"
+        "print(gv.bm3d(smooth((30, 71)), 18, backend='numpy').tolist())"
+    )
+    environment = {**os.environ, "NUMBA_CACHE_DIR": str(tmp_path)}
+    printed = subprocess.check_output([sys.executable, "-c", program], env=environment, text=True)
+    assert json.loads(printed) == gv.bm3d(smooth((30, 71)), 18, backend="numpy").tolist()

@@ -13,8 +13,9 @@ from numpy.typing import NDArray
 
 from gpuvoltex.backends.numpy.bm3d_shrinkage import (
     SPECTRA,
-    add_noise,
+    add_second_twin,
     add_windowed,
+    group_weight,
     hard_threshold,
     wiener,
 )
@@ -35,7 +36,7 @@ from gpuvoltex.backends.numpy.simd import (
     where,
 )
 from gpuvoltex.backends.numpy.transforms import dct, haar, inverse_dct, inverse_haar
-from gpuvoltex.backends.numpy.twins import TWIN_LANES, TWINS
+from gpuvoltex.backends.numpy.twins import TWINS
 from gpuvoltex.core.bm3d_profiles import BASIC_GROUP, BLOCK, GROUP, WINDOW, Profile
 
 _WINDOW = tuple(WINDOW)
@@ -68,7 +69,7 @@ def filtering(height: int, pitch: int, profile: Profile) -> Filtering:
         scratch((height + BLOCK, pitch + BLOCK)),
         in_ring.astype(np.int32),
         dy * np.int32(pitch + BLOCK) + dx,
-        scratch((SPECTRA + TWIN_LANES,)),
+        scratch((SPECTRA,)),
         np.empty(TWINS * GROUP, np.int32),
     )
 
@@ -100,23 +101,25 @@ def _filter_row(
     corners = advance(pointer(work.weights), (y + BLOCK) * work.weights.shape[1] + BLOCK)
     places, spectra = pointer(work.places), pointer(work.spectra)
     first_group = advance(pointer(groups), y // work.step * count * GROUP)
-    noisy, energies = pointer(work.rings), advance(spectra, SPECTRA)
+    noisy = pointer(work.rings)
     basic, sums = advance(noisy, ring_size), advance(noisy, 2 * ring_size)
+    members = GROUP if final else BASIC_GROUP
     for first in range(0, count, TWINS):
         for twin in range(TWINS):
             column = min(first + twin, count - 1)
-            for member in range(GROUP):
+            for member in range(members):
                 rank = first_group[column * GROUP + member]
                 places[twin * GROUP + member] = in_ring[rank] + column * work.step * LANES
         if final:
-            store(energies, 0, wiener(noisy, basic, places, noise, spectra))
+            wiener(noisy, basic, sums, places, noise, spectra)
         else:
-            store(energies, 0, hard_threshold(noisy, places, noise, spectra))
+            hard_threshold(noisy, sums, places, noise, spectra)
         for twin in range(min(TWINS, count - first)):
-            own = advance(spectra, twin * LANES), advance(energies, twin * LANES)
-            weight = add_noise(final, *own, advance(places, twin * GROUP), sums)
+            if twin:
+                add_second_twin(final, places, sums, spectra)
+            weight = group_weight(spectra, twin)
             group, x = advance(first_group, (first + twin) * GROUP), (first + twin) * work.step
-            for member in range(GROUP if final else BASIC_GROUP):
+            for member in range(members):
                 corners[x + pointer(work.in_weights)[group[member]]] += weight
 
 

@@ -31,6 +31,7 @@ from gpuvoltex.backends.numpy.transforms import dct, haar, inverse_dct, inverse_
 from gpuvoltex.backends.numpy.twins import (
     TWIN_LANES,
     TWINS,
+    first_twin,
     load_twin_block,
     load_twins,
     side_by_side,
@@ -39,7 +40,8 @@ from gpuvoltex.core.bm3d_profiles import BASIC_GROUP, BLOCK, GROUP, WINDOW
 
 _AREA = BLOCK * TWIN_LANES
 _PAIRS = GROUP // 2
-SPECTRA = 3 * _PAIRS * _AREA
+_ENERGIES = 3 * _PAIRS * _AREA
+SPECTRA = _ENERGIES + TWIN_LANES
 """The working memory that either stage needs."""
 
 _WINDOW = tuple(WINDOW)
@@ -84,24 +86,52 @@ def _across(spectra: Pointer, column: int) -> Block:
 
 
 @inline
-def hard_threshold(noisy: Pointer, places: Pointer, limit: Scalar, spectra: Pointer) -> Vector:
-    """Stage one. Leaves each member's noise in `spectra`, and gives the squared gains."""
+def group_weight(spectra: Pointer, twin: int) -> Scalar:
+    """From the squared gains that either stage leaves."""
+    return np.float32(1) / math.sqrt(total(load(spectra, _ENERGIES + twin * LANES)))
+
+
+@inline
+def _add_noise(
+    noise: Block, member: int, share: Scalar, places: Pointer, sums: Pointer, spectra: Pointer
+) -> None:
+    """The second twin's waits in `spectra`, so that every CPU adds the groups in one order."""
+    add_windowed(advance(sums, places[member]), LANES, first_twin(noise), share)
+    if TWINS > 1:
+        _put(spectra, member, noise)
+
+
+@inline
+def add_second_twin(final: bool, places: Pointer, sums: Pointer, spectra: Pointer) -> None:
+    share = group_weight(spectra, 1) * np.float32(0.5 if final else 1)
+    for member in range(GROUP if final else BASIC_GROUP):
+        noise = load_block(spectra, member * _AREA + LANES, TWIN_LANES)
+        add_windowed(advance(sums, places[GROUP + member]), LANES, noise, share)
+
+
+@inline
+def hard_threshold(
+    noisy: Pointer, sums: Pointer, places: Pointer, limit: Scalar, spectra: Pointer
+) -> None:
+    """Stage one."""
     for member in range(BASIC_GROUP):
         _put(spectra, member, haar(_member(noisy, places, member)))
-    kept = convert(_exempt(BLOCK), np.float32)
+    spectrum = advance(spectra, BASIC_GROUP * _AREA)
+    kept = convert(_exempt(BLOCK), np.int32)
     for column in range(BLOCK):
-        spectrum = rows(haar(_across(spectra, column)))
+        _put(spectrum, 0, haar(_across(spectra, column)))
         for member in range(BASIC_GROUP):
-            keep = spectrum[member] * spectrum[member] > limit * limit
+            coefficient = load_twins(spectrum, member * TWIN_LANES)
+            keep = coefficient * coefficient > limit * limit
             if member == 0:
                 keep |= _exempt(column)
-            kept = where(keep, kept + 1, kept)
-            noise = where(keep, 0, spectrum[member])
-            store(spectra, BASIC_GROUP * _AREA + member * TWIN_LANES, noise)
-        store_block(spectra, column * TWIN_LANES, _AREA, inverse_haar(_in(spectra, BASIC_GROUP)))
+            kept += convert(keep, np.int32)
+            store(spectrum, member * TWIN_LANES, where(keep, 0, coefficient))
+        store_block(spectra, column * TWIN_LANES, _AREA, inverse_haar(_in(spectrum, 0)))
+    store(spectra, _ENERGIES, convert(kept, np.float32))
+    weight = group_weight(spectra, 0)
     for member in range(BASIC_GROUP):
-        _put(spectra, member, inverse_haar(_in(spectra, member)))
-    return kept
+        _add_noise(inverse_haar(_in(spectra, member)), member, weight, places, sums, spectra)
 
 
 @inline
@@ -118,14 +148,19 @@ def _energy(losses: Block) -> Vector:
 
 @inline
 def wiener(
-    noisy: Pointer, basic: Pointer, places: Pointer, variance: Scalar, spectra: Pointer
-) -> Vector:
-    """Stage two. Leaves twice each member's noise in `spectra`, and gives the squared gains.
+    noisy: Pointer,
+    basic: Pointer,
+    sums: Pointer,
+    places: Pointer,
+    variance: Scalar,
+    spectra: Pointer,
+) -> None:
+    """Stage two.
 
     The Haar transform of 16 is the differences of 8 pairs, and the Haar transform of their sums.
     Neither is divided by the root of 2 here, so the noise in both has twice the variance.
     """
-    pilots, sums = spectra, advance(spectra, _PAIRS * _AREA)
+    pilots, pair_sums = spectra, advance(spectra, _PAIRS * _AREA)
     differences = advance(spectra, 2 * _PAIRS * _AREA)
     variance *= np.float32(2)
     energy = convert(_exempt(BLOCK), np.float32)
@@ -138,28 +173,16 @@ def wiener(
     for pair in range(_PAIRS):
         one, other = _member(noisy, places, 2 * pair), _member(noisy, places, 2 * pair + 1)
         _put(differences, pair, dct(one - other) * _in(differences, pair))
-        _put(sums, pair, dct(one + other))
+        _put(pair_sums, pair, dct(one + other))
     for column in range(BLOCK):
         mean, b, c, d, e, f, g, h = rows(_losses(haar(_across(pilots, column)), variance))
         losses = block((where(_exempt(column), 0, mean), b, c, d, e, f, g, h))
         energy += _energy(losses)
-        noise = inverse_haar(haar(_across(sums, column)) * losses)
-        store_block(sums, column * TWIN_LANES, _AREA, noise)
+        noise = inverse_haar(haar(_across(pair_sums, column)) * losses)
+        store_block(pair_sums, column * TWIN_LANES, _AREA, noise)
+    store(spectra, _ENERGIES, energy)
+    half = group_weight(spectra, 0) * np.float32(0.5)
     for pair in range(_PAIRS):  # These overwrite only the sums that were already read.
-        common, apart = _in(sums, pair), _in(differences, pair)
-        _put(spectra, 2 * pair, inverse_dct(common + apart))
-        _put(spectra, 2 * pair + 1, inverse_dct(common - apart))
-    return energy
-
-
-@inline
-def add_noise(
-    final: bool, spectra: Pointer, energy: Pointer, places: Pointer, sums: Pointer
-) -> Scalar:
-    """Add what a stage left of one group to the sums, and give the group's weight."""
-    weight = np.float32(1) / math.sqrt(total(load(energy, 0)))
-    share = weight * np.float32(0.5 if final else 1)
-    for member in range(GROUP if final else BASIC_GROUP):
-        noise = load_block(spectra, member * _AREA, TWIN_LANES)
-        add_windowed(advance(sums, places[member]), LANES, noise, share)
-    return weight
+        common, apart = _in(pair_sums, pair), _in(differences, pair)
+        _add_noise(inverse_dct(common + apart), 2 * pair, half, places, sums, spectra)
+        _add_noise(inverse_dct(common - apart), 2 * pair + 1, half, places, sums, spectra)

@@ -42,3 +42,14 @@ def side_by_side(_typing: Any, first: Any, second: Any) -> Any:
         return cgutils.pack_array(builder, rows)
 
     return BlockType(VectorType(first.dtype, TWIN_LANES))(first, second), emit
+
+
+@intrinsic
+def first_twin(_typing: Any, twins: Any) -> Any:
+    """The block of eight lanes that the first job has."""
+
+    def emit(_context: Any, builder: Any, _: Any, values: Any) -> Any:
+        rows = cgutils.unpack_tuple(builder, values[0])
+        return cgutils.pack_array(builder, [shuffle(builder, r, r, [*range(LANES)]) for r in rows])
+
+    return BlockType(VectorType(twins.dtype))(twins), emit
