@@ -93,7 +93,8 @@ def run(
 ) -> list[Timing]:
     """Contenders take turns, so that a machine that slows down slows them all.
 
-    One that takes more than `patience` seconds is timed just once.
+    One that takes more than `patience` seconds is timed just once. That is never its first call,
+    in which a peer may compile for minutes.
     """
     with warnings.catch_warnings(), threadpool_limits(max(threads)):
         warnings.simplefilter("ignore")
@@ -129,9 +130,7 @@ def run(
             if turn >= _LEAST_ROUNDS and time.perf_counter() > deadline:
                 break
             for key, call in everyone.items():
-                if turn == 0 and first[key] > 6 * patience:  # Warming up is lost in it.
-                    times[key].append(first[key])
-                elif not times[key] or times[key][0] < patience:
+                if not times[key] or times[key][0] < patience:
                     times[key].append(_timed(call, key[1])[0])
 
         timings = []

@@ -34,6 +34,12 @@ def test_the_command_writes_its_records_and_names_what_it_skipped(tmp_path, monk
     assert (tmp_path / "results.png").read_bytes().startswith(b"\x89PNG")
 
 
+def test_a_slow_contender_is_timed_once_but_not_while_it_compiles():
+    (ours,) = timing.run(Case("cooccurrence", SMALL), [1], False, set(), 0, patience=0)
+    assert ours.runs == 1
+    assert ours.median != ours.first_call
+
+
 def test_a_wrong_answer_cannot_win(monkeypatch):
     pytest.importorskip("mahotas")
 

@@ -224,7 +224,8 @@ class Simoncelli(_OfTheSpectrum):
             for own, side in zip(places, sides, strict=True)
         )
         squares = sum((step * 2 ** (self.level + 1)).astype(np.float32) ** 2 for step in steps)
-        return xp.cos(np.float32(math.pi / 4) * xp.log2(xp.clip(squares, 1 / 4, 4)))
+        # NumPy's log is vectorised for AVX2, and its log2 only for AVX-512.
+        return xp.cos(np.float32(math.pi / math.log(16)) * xp.log(xp.clip(squares, 1 / 4, 4)))
 
 
 @dataclass(frozen=True, repr=False)
