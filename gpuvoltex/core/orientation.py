@@ -23,11 +23,10 @@ class Turn:
     @classmethod
     def nearest(cls, affine: Affine) -> "Turn":
         # Rows: superior, posterior, left, which z, y and x should follow.
-        cosines = (affine[:3, :3] / spacing_of(affine))[::-1]
-        order = max(
-            permutations(range(3)), key=lambda o: round(abs(cosines[(0, 1, 2), o]).sum(), 4)
-        )
-        return cls(order, tuple(bool(cosine < 0) for cosine in cosines[(0, 1, 2), order]))
+        z, y, x = (affine[:3, :3] / spacing_of(affine))[::-1].tolist()
+        cosines = {(i, j, k): (z[i], y[j], x[k]) for i, j, k in permutations(range(3))}
+        order = max(cosines, key=lambda order: round(sum(map(abs, cosines[order])), 4))
+        return cls(order, tuple(cosine < 0 for cosine in cosines[order]))
 
     def inverse(self) -> "Turn":
         order = tuple(self.order.index(axis) for axis in range(3))

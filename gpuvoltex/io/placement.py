@@ -1,5 +1,7 @@
 """Giving the voxels of a file their orientation and their size."""
 
+import math
+
 import numpy as np
 
 from gpuvoltex.core.arrays import Array
@@ -40,10 +42,12 @@ def _sizes(affine: Affine, stored: Stored) -> tuple[float, ...]:
     A size that the file states goes before one that differs from it by the cosines' rounding.
     """
     _, y, x = spacing_of(affine)
-    area = np.linalg.norm(np.cross(affine[:3, 1], affine[:3, 2]))
-    found = np.array([abs(np.linalg.det(affine[:3, :3])) / area, y, x])
-    stated = np.array(stored.spacing or found, float)
-    return tuple(np.where(abs(stated - found) <= _ROUNDING * found, stated, found).tolist())
+    slices_per_mm = math.hypot(*np.linalg.inv(affine[:3, :3])[0])
+    found = 1 / slices_per_mm, y, x
+    return tuple(
+        stated if abs(stated - own) <= _ROUNDING * own else own
+        for stated, own in zip(stored.spacing or found, found, strict=True)
+    )
 
 
 def _known(sizes: tuple[float, ...] | None, shape: tuple[int, ...]) -> tuple[float, ...] | None:
