@@ -87,7 +87,7 @@ def _across(spectra: Pointer, column: int) -> Block:
 
 @inline
 def group_weight(spectra: Pointer, twin: int) -> Scalar:
-    """From the squared gains that either stage leaves."""
+    """A group's weight in the mean, from the squared gains that its stage left in `spectra`."""
     return np.float32(1) / math.sqrt(total(load(spectra, _ENERGIES + twin * LANES)))
 
 
@@ -95,7 +95,10 @@ def group_weight(spectra: Pointer, twin: int) -> Scalar:
 def _add_noise(
     noise: Block, member: int, share: Scalar, places: Pointer, sums: Pointer, spectra: Pointer
 ) -> None:
-    """The second twin's waits in `spectra`, so that every CPU adds the groups in one order."""
+    """Add the first twin's noise to the sums, and keep the second's for `add_second_twin`.
+
+    Every CPU thus adds the groups in the same order, and gets the same bits.
+    """
     add_windowed(advance(sums, places[member]), LANES, first_twin(noise), share)
     if TWINS > 1:
         _put(spectra, member, noise)
@@ -113,7 +116,7 @@ def add_second_twin(final: bool, places: Pointer, sums: Pointer, spectra: Pointe
 def hard_threshold(
     noisy: Pointer, sums: Pointer, places: Pointer, limit: Scalar, spectra: Pointer
 ) -> None:
-    """Stage one."""
+    """Stage one, which takes the coefficients below `limit` for noise."""
     for member in range(BASIC_GROUP):
         _put(spectra, member, haar(_member(noisy, places, member)))
     spectrum = advance(spectra, BASIC_GROUP * _AREA)
@@ -155,10 +158,11 @@ def wiener(
     variance: Scalar,
     spectra: Pointer,
 ) -> None:
-    """Stage two.
+    """Stage two, which finds the noise by the Wiener gains of stage one's estimate.
 
     The Haar transform of 16 is the differences of 8 pairs, and the Haar transform of their sums.
-    Neither is divided by the root of 2 here, so the noise in both has twice the variance.
+    Neither is divided by the root of 2 here, so the noise in both has twice the variance, and
+    what comes back must be halved.
     """
     pilots, pair_sums = spectra, advance(spectra, _PAIRS * _AREA)
     differences = advance(spectra, 2 * _PAIRS * _AREA)
